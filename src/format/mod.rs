@@ -1,0 +1,8 @@
+//! Bytes on disk: Hadoop's file formats, mrkit's sidecar, and compression.
+
+pub mod vint;
+
+/// Stored bytes are not what was written.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Damaged(pub String);

@@ -1,0 +1,25 @@
+//! The kinds of error that callers treat differently. Find them with [`anyhow::Error::is`].
+
+use bstr::ByteSlice;
+
+/// The flags ask for something impossible: exit status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+/// The records themselves are at fault, so another attempt would fail alike.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadData(pub String);
+
+/// The work was stopped from outside.
+#[derive(Debug, thiserror::Error)]
+#[error("cancelled")]
+pub struct Cancelled;
+
+/// Quotes the start of a user's text for a message, with control bytes escaped.
+pub fn excerpt(text: &[u8]) -> String {
+    const SHOWN: usize = 80;
+    let more = if text.len() > SHOWN { "..." } else { "" };
+    format!("{:?}{more}", text[..text.len().min(SHOWN)].as_bstr())
+}

@@ -1,0 +1,23 @@
+//! What a job is, as plain serialisable data, and what every layer needs while running one.
+
+mod codec;
+mod counters;
+mod error;
+mod id;
+mod monitor;
+mod shape;
+mod spec;
+
+pub use codec::Codec;
+pub use counters::{Counter, Counters, MAX_COUNTERS};
+pub use error::{BadData, Cancelled, Usage, excerpt};
+pub use id::{AttemptId, JobId, Partition, TaskId, TaskKind};
+pub use monitor::{Monitor, Phase};
+pub use shape::{Header, Shape, Syntax};
+pub use spec::{CommandSettings, Job, Logic, Partitioning, Program, SortSettings};
+
+/// The longest record that any tool accepts.
+pub const MAX_RECORD_BYTES: usize = 1 << 30;
+
+/// The most partitions that a job may have.
+pub const MAX_PARTITIONS: u32 = 100_000;

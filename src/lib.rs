@@ -1,0 +1,5 @@
+//! Hadoop's MapReduce data path as a library and a set of Unix commands.
+
+pub mod cli;
+pub mod format;
+pub mod job;

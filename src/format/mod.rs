@@ -1,5 +1,8 @@
 //! Bytes on disk: Hadoop's file formats, mrkit's sidecar, and compression.
 
+pub mod cursor;
+pub mod job_split;
+pub mod job_xml;
 pub mod vint;
 
 /// Stored bytes are not what was written.

@@ -2,4 +2,6 @@
 
 pub mod cli;
 pub mod format;
+pub mod input;
 pub mod job;
+pub mod storage;

@@ -1,5 +1,6 @@
 //! Bytes on disk: Hadoop's file formats, mrkit's sidecar, and compression.
 
+pub mod codec;
 pub mod cursor;
 pub mod job_split;
 pub mod job_xml;

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, JobId, Shape, Syntax};
+use super::{Codec, InputFormat, JobId, Shape, Syntax};
 
 /// Everything that a task needs to know of its job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct Job {
     pub id: JobId,
     /// A name for people.
     pub name: String,
+    /// How the inputs are written down.
+    pub input: InputFormat,
     /// The shape of the records that the mapper is given.
     pub shape: Shape,
     /// What is computed.

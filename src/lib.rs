@@ -4,4 +4,5 @@ pub mod cli;
 pub mod format;
 pub mod input;
 pub mod job;
+pub mod schedule;
 pub mod storage;

@@ -4,5 +4,6 @@ pub mod cli;
 pub mod format;
 pub mod input;
 pub mod job;
+pub mod key;
 pub mod schedule;
 pub mod storage;

@@ -14,10 +14,7 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// Starts at the first of `bytes`.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self {
-            all: bytes,
-            rest: bytes,
-        }
+        Self { all: bytes, rest: bytes }
     }
 
     /// The number of bytes taken so far.

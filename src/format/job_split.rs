@@ -103,12 +103,7 @@ pub fn decode_splits(bytes: &[u8], mut found: impl FnMut(u64, FileSplit)) -> Res
             return Err(cursor.damaged("a negative range ends"));
         };
         let hosts = Vec::new();
-        let split = FileSplit {
-            path,
-            start,
-            length,
-            hosts,
-        };
+        let split = FileSplit { path, start, length, hosts };
         found(offset, split);
     }
     Ok(())

@@ -71,9 +71,7 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Property>, Damaged> {
         let advice = "<xi:include> is not followed; name the included file on its own";
         return Err(Damaged(advice.into()));
     }
-    let properties = root
-        .descendants()
-        .filter(|node| node.has_tag_name("property"));
+    let properties = root.descendants().filter(|node| node.has_tag_name("property"));
     Ok(properties.filter_map(property).collect())
 }
 
@@ -88,9 +86,9 @@ fn property(node: Node) -> Option<Property> {
 /// A part of a property is a child element or, in the short form, an attribute.
 fn part(property: Node, name: &str) -> Option<String> {
     let text: String = match property.children().find(|node| node.has_tag_name(name)) {
-        Some(child) => (child.children().filter(Node::is_text))
-            .filter_map(|node| node.text())
-            .collect(),
+        Some(child) => {
+            (child.children().filter(Node::is_text)).filter_map(|node| node.text()).collect()
+        }
         None => property.attribute(name)?.to_owned(),
     };
     let restore = |c: char| match (c as u32).checked_sub(CONTROL_STAND_IN) {
@@ -154,12 +152,7 @@ mod tests {
     #[test]
     fn what_cannot_be_followed_is_refused() {
         let include = "<configuration xmlns:xi='x'><xi:include href='b'/></configuration>";
-        for xml in [
-            include,
-            "<other/>",
-            "<configuration>",
-            &"<a>".repeat(100_000),
-        ] {
+        for xml in [include, "<other/>", "<configuration>", &"<a>".repeat(100_000)] {
             assert!(decode(xml.as_bytes()).is_err());
         }
     }

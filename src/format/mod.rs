@@ -2,6 +2,8 @@
 
 pub mod codec;
 pub mod cursor;
+pub mod ifile;
+pub mod index;
 pub mod job_split;
 pub mod job_xml;
 pub mod vint;

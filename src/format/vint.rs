@@ -69,9 +69,5 @@ pub fn take(bytes: &mut &[u8]) -> Option<i64> {
     let (digits, rest) = rest.split_at_checked(len_from_first(first) - 1)?;
     *bytes = rest;
     let magnitude = (digits.iter()).fold(0, |value, &byte| value << 8 | i64::from(byte));
-    Some(if (first as i8) < NEGATIVE_MARKER {
-        !magnitude
-    } else {
-        magnitude
-    })
+    Some(if (first as i8) < NEGATIVE_MARKER { !magnitude } else { magnitude })
 }

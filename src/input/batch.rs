@@ -19,8 +19,7 @@ pub struct Batch<'a> {
 impl<'a> Batch<'a> {
     /// The number of records.
     pub fn count(&self) -> usize {
-        self.ends
-            .map_or_else(|| self.terminators().count(), <[_]>::len)
+        self.ends.map_or_else(|| self.terminators().count(), <[_]>::len)
     }
 
     /// Each record, with its terminator.

@@ -117,9 +117,7 @@ impl Counters {
     }
 
     fn check_limit(&self) -> Result<()> {
-        let own = self
-            .iter()
-            .filter(|(group, ..)| !Counter::GROUPS.contains(group));
+        let own = self.iter().filter(|(group, ..)| !Counter::GROUPS.contains(group));
         ensure!(
             own.count() <= MAX_COUNTERS,
             BadData(format!(

@@ -18,10 +18,7 @@ impl JobId {
     /// The id of a job submitted by this process, now.
     pub fn generate() -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH);
-        Self {
-            submitted: now.unwrap_or_default().as_millis() as u64,
-            process: std::process::id(),
-        }
+        Self { submitted: now.unwrap_or_default().as_millis() as u64, process: std::process::id() }
     }
 
     fn stem(self) -> String {

@@ -129,11 +129,7 @@ impl InputFormat {
             Syntax::Csv(separator) => (Format::Csv, Some([*separator].into())),
             Syntax::Json => (Format::Jsonl, None),
         };
-        Self {
-            format,
-            separator,
-            ..Self::default()
-        }
+        Self { format, separator, ..Self::default() }
     }
 
     /// Whether anything but records may stand at the top of an input.
@@ -163,10 +159,6 @@ impl InputFormat {
             (_, Some(separator)) => Syntax::Delimited(separator.clone()),
             (_, None) => Shape::default().syntax,
         };
-        Shape {
-            syntax,
-            terminator: self.terminator().into(),
-            header,
-        }
+        Shape { syntax, terminator: self.terminator().into(), header }
     }
 }

@@ -35,10 +35,7 @@ pub fn open_file_limit() -> usize {
     let limit = getrlimit(Resource::Nofile);
     let current = limit.current.unwrap_or(USEFUL);
     let wanted = limit.maximum.unwrap_or(USEFUL).min(USEFUL);
-    let raised = Rlimit {
-        current: Some(wanted),
-        ..limit
-    };
+    let raised = Rlimit { current: Some(wanted), ..limit };
     if wanted > current && setrlimit(Resource::Nofile, raised).is_ok() {
         return wanted as usize;
     }
@@ -48,9 +45,7 @@ pub fn open_file_limit() -> usize {
 /// The lowest memory limit on the cgroups in `membership` and on their ancestors.
 fn cgroup_limit(root: &Path, membership: &str) -> Option<u64> {
     let limit_files = membership.lines().flat_map(|line| limit_files(root, line));
-    limit_files
-        .filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok())
-        .min()
+    limit_files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).min()
 }
 
 /// The files that may limit the cgroup on one line of `/proc/self/cgroup`.
@@ -65,9 +60,7 @@ fn limit_files(root: &Path, line: &str) -> Vec<PathBuf> {
     };
     let group = Path::new(fields.next().unwrap_or_default().trim_start_matches('/'));
     let folders = group.ancestors().map(|ancestor| mount.join(ancestor));
-    folders
-        .flat_map(|folder| names.iter().map(move |name| folder.join(name)))
-        .collect()
+    folders.flat_map(|folder| names.iter().map(move |name| folder.join(name))).collect()
 }
 
 #[cfg(test)]

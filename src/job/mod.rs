@@ -17,7 +17,7 @@ pub use id::{AttemptId, JobId, Partition, TaskId, TaskKind};
 pub use input::{Compression, CsvOptions, Format, HeaderRow, InputFormat, RaggedRows, RecordEnd};
 pub use memory::{default_memory, default_slots, open_file_limit};
 pub use monitor::{Monitor, Phase};
-pub use shape::{Header, Shape, Syntax};
+pub use shape::{FieldRules, Header, Shape, Syntax};
 pub use spec::{CommandSettings, Job, Logic, Partitioning, Program, SortSettings};
 
 /// The longest record that any tool accepts.

@@ -1,6 +1,6 @@
 //! How a stream of records is written down.
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 /// How a record divides into fields.
@@ -42,5 +42,88 @@ impl Default for Shape {
             terminator: "\n".into(),
             header: Header::default(),
         }
+    }
+}
+
+impl Shape {
+    /// The names of the columns, if the records came with any.
+    pub fn column_names(&self) -> Option<&[BString]> {
+        let columns = self.header.columns.as_deref()?;
+        columns.iter().any(|name| !name.is_empty()).then_some(columns)
+    }
+
+    /// What a file of such records starts with: its comments, and for CSV the column names.
+    pub fn heading(&self) -> Vec<u8> {
+        let mut heading = self.header.comments.to_vec();
+        if let (Syntax::Csv(_), Some(names)) = (&self.syntax, self.column_names()) {
+            self.syntax.push_fields(&mut heading, names.iter().map(|name| &name[..]));
+            heading.extend_from_slice(&self.terminator);
+        }
+        heading
+    }
+}
+
+impl Syntax {
+    /// What stands between fields. Those taken out of JSON are written with tabs.
+    #[inline]
+    pub fn separator(&self) -> &[u8] {
+        match self {
+            Self::Delimited(separator) => separator,
+            Self::Csv(separator) => std::slice::from_ref(separator),
+            Self::Json => b"\t",
+        }
+    }
+
+    /// Appends one field: quoted if CSV needs that, and from JSON with tabs, line ends and
+    /// backslashes escaped.
+    #[inline]
+    pub fn push_field(&self, out: &mut Vec<u8>, field: &[u8]) {
+        let holds = |special: [u8; 4]| field.iter().any(|byte| special.contains(byte));
+        match *self {
+            Self::Csv(separator) if holds([separator, b'"', b'\n', b'\r']) => {
+                out.push(b'"');
+                field.replace_into("\"", "\"\"", out);
+                out.push(b'"');
+            }
+            Self::Json if holds(*b"\t\n\r\\") => {
+                for &byte in field {
+                    match byte {
+                        b'\t' | b'\n' | b'\r' | b'\\' => out.extend(byte.escape_ascii()),
+                        _ => out.push(byte),
+                    }
+                }
+            }
+            _ => out.extend_from_slice(field),
+        }
+    }
+
+    /// Appends fields with separators between them.
+    #[inline]
+    pub fn push_fields<'a>(&self, out: &mut Vec<u8>, fields: impl IntoIterator<Item = &'a [u8]>) {
+        for (index, field) in fields.into_iter().enumerate() {
+            if index > 0 {
+                out.extend_from_slice(self.separator());
+            }
+            self.push_field(out, field);
+        }
+    }
+}
+
+/// How the text of a field is understood.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FieldRules {
+    /// Numbers have a comma where others have a point.
+    pub decimal_comma: bool,
+    /// What stands between the thousands of a number.
+    pub thousands: Option<char>,
+    /// A field that a record lacks is empty, and no error.
+    pub allow_missing: bool,
+}
+
+impl FieldRules {
+    /// Whether numbers are written as programs write them.
+    #[inline]
+    pub fn has_plain_numbers(self) -> bool {
+        !self.decimal_comma && self.thousands.is_none()
     }
 }

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, InputFormat, JobId, Shape, Syntax};
+use super::{Codec, FieldRules, InputFormat, JobId, Shape, Syntax};
 
 /// Everything that a task needs to know of its job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub struct Job {
     pub input: InputFormat,
     /// The shape of the records that the mapper is given.
     pub shape: Shape,
+    /// The shape of a join's right side; `shape` is then that of its left.
+    pub right_shape: Option<Shape>,
     /// What is computed.
     pub logic: Logic,
     /// How map output is buffered and merged.
@@ -46,6 +48,10 @@ pub struct Logic {
     pub key: Option<String>,
     /// The fields that order a group, as `--sort-by` lists them.
     pub sort_by: Option<String>,
+    /// How the text of fields is understood.
+    pub rules: FieldRules,
+    /// The fields of a join's right side that match the key, if they differ from it.
+    pub right_key: Option<String>,
     /// The number of partitions; 0 makes the job map-only.
     pub reducers: u32,
     /// How a record finds its partition.
@@ -61,6 +67,8 @@ impl Default for Logic {
             map_syntax: Shape::default().syntax,
             key: None,
             sort_by: None,
+            rules: FieldRules::default(),
+            right_key: None,
             reducers: 1,
             partitioning: Partitioning::Hash,
         }

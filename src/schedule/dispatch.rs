@@ -64,29 +64,17 @@ impl Scheduler {
         let tasks = self.tasks_mut(id.kind);
         tasks.set_state(id.number, State::Running);
         let task = &mut tasks[id.number];
-        let attempt = AttemptId {
-            task: id,
-            number: first_attempt + task.launches,
-        };
+        let attempt = AttemptId { task: id, number: first_attempt + task.launches };
         let twin = !task.attempts.is_empty();
         task.launches += 1;
         task.attempts.push(attempt);
 
         let copying = id.kind == TaskKind::Reduce;
         self.copying += usize::from(copying);
-        let running = Running {
-            worker,
-            started_at: self.now,
-            advanced_at: self.now,
-            ticks: 0,
-            copying,
-        };
+        let running =
+            Running { worker, started_at: self.now, advanced_at: self.now, ticks: 0, copying };
         self.running.insert(attempt, running);
         self.workers[worker].attempts.insert(attempt);
-        self.actions.push_back(Action::Launch {
-            attempt,
-            worker,
-            twin,
-        });
+        self.actions.push_back(Action::Launch { attempt, worker, twin });
     }
 }

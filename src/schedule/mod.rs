@@ -133,10 +133,7 @@ impl Scheduler {
             let reachable = |kept: &Kept| kept.holder.is_none_or(|id| self.workers.is_alive(id));
             if let Some(Kept { attempt, holder }) = kept.filter(reachable) {
                 let task = TaskId { kind, number };
-                let attempt = AttemptId {
-                    task,
-                    number: attempt,
-                };
+                let attempt = AttemptId { task, number: attempt };
                 self.mark_done(attempt, holder);
                 self.actions.push_back(Action::Reuse(attempt));
             }
@@ -145,10 +142,7 @@ impl Scheduler {
     }
 
     fn commit(&mut self, attempt: AttemptId, digest: Option<u64>) -> Result<(), Defeat> {
-        let Some(&Running {
-            worker, started_at, ..
-        }) = self.running.get(&attempt)
-        else {
+        let Some(&Running { worker, started_at, .. }) = self.running.get(&attempt) else {
             return Ok(());
         };
         let TaskId { kind, number } = attempt.task;
@@ -170,8 +164,7 @@ impl Scheduler {
 
     fn mark_done(&mut self, attempt: AttemptId, holder: Option<WorkerId>) {
         let TaskId { kind, number } = attempt.task;
-        self.tasks_mut(kind)
-            .set_state(number, State::Done { attempt, holder });
+        self.tasks_mut(kind).set_state(number, State::Done { attempt, holder });
         if let Some(holder) = holder {
             self.workers[holder].outputs.insert(number);
         }
@@ -186,11 +179,7 @@ impl Scheduler {
         let task = &mut self.tasks_mut(attempt.task.kind)[attempt.task.number];
         task.attempts.retain(|&other| other != attempt);
         self.workers.release(worker, attempt);
-        self.actions.push_back(Action::End {
-            attempt,
-            worker,
-            ending,
-        });
+        self.actions.push_back(Action::End { attempt, worker, ending });
     }
 
     fn stop_copying(&mut self, attempt: AttemptId) {

@@ -56,10 +56,7 @@ impl Scheduler {
     pub(super) fn doubt_output(&mut self, map: AttemptId, certain: bool) -> Result<(), Defeat> {
         let task = &mut self.maps[map.task.number];
         let holder = match task.state() {
-            State::Done {
-                attempt,
-                holder: Some(holder),
-            } if attempt == map => holder,
+            State::Done { attempt, holder: Some(holder) } if attempt == map => holder,
             _ => return Ok(()),
         };
         task.fetch_failures += 1;
@@ -68,11 +65,7 @@ impl Scheduler {
         }
         self.workers[holder].outputs.remove(&map.task.number);
         self.withdraw(map.task);
-        if self.charge(map.task, holder) {
-            Ok(())
-        } else {
-            Err(Defeat::OutputLost(map.task))
-        }
+        if self.charge(map.task, holder) { Ok(()) } else { Err(Defeat::OutputLost(map.task)) }
     }
 
     /// The loss is not the tasks' fault, so it costs them no tries.
@@ -136,11 +129,7 @@ impl Scheduler {
 
     pub(super) fn check_workers_remain(&self) -> Result<(), Defeat> {
         let remain = self.workers.more_expected() || self.workers.iter().next().is_some();
-        if remain || self.is_complete() {
-            Ok(())
-        } else {
-            Err(Defeat::NoWorkers)
-        }
+        if remain || self.is_complete() { Ok(()) } else { Err(Defeat::NoWorkers) }
     }
 
     pub(super) fn check_input_reachable(&self) -> Result<(), Defeat> {

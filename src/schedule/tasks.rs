@@ -14,10 +14,7 @@ pub enum State {
     /// At least one attempt is running.
     Running,
     /// Committed. The output is lost with its holder, if it has one.
-    Done {
-        attempt: AttemptId,
-        holder: Option<WorkerId>,
-    },
+    Done { attempt: AttemptId, holder: Option<WorkerId> },
 }
 
 #[derive(Debug)]

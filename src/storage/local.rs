@@ -54,10 +54,7 @@ impl Store for LocalStore {
 impl From<&Metadata> for Stamp {
     fn from(metadata: &Metadata) -> Self {
         let seconds = metadata.mtime().wrapping_mul(1_000_000_000);
-        Self {
-            size: metadata.len(),
-            modified: seconds.wrapping_add(metadata.mtime_nsec()),
-        }
+        Self { size: metadata.len(), modified: seconds.wrapping_add(metadata.mtime_nsec()) }
     }
 }
 

@@ -40,10 +40,7 @@ pub struct Location {
 impl Location {
     /// A path on this machine.
     pub fn local(path: impl Into<OsString>) -> Self {
-        Self {
-            volume: Volume::Local,
-            path: path.into(),
-        }
+        Self { volume: Volume::Local, path: path.into() }
     }
 
     /// Reads a name as users write it.
@@ -79,10 +76,7 @@ impl Location {
 
     /// Another path on the same volume.
     pub fn with_path(&self, path: impl Into<OsString>) -> Self {
-        Self {
-            volume: self.volume.clone(),
-            path: path.into(),
-        }
+        Self { volume: self.volume.clone(), path: path.into() }
     }
 
     /// The same file, named so that the working folder does not matter.
@@ -136,10 +130,7 @@ mod tests {
 
     #[test]
     fn names_are_parsed_and_printed_alike() {
-        let bucket = Volume::Service {
-            scheme: "s3".into(),
-            authority: "bucket".into(),
-        };
+        let bucket = Volume::Service { scheme: "s3".into(), authority: "bucket".into() };
         for (text, volume, path) in [
             ("logs/a.txt", Volume::Local, "logs/a.txt"),
             ("./12:30.log", Volume::Local, "./12:30.log"),

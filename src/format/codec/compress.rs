@@ -36,11 +36,7 @@ pub struct Compressor {
 
 impl Compressor {
     fn new(codec: Codec, level: u32) -> Self {
-        Self {
-            codec,
-            level,
-            stream: None,
-        }
+        Self { codec, level, stream: None }
     }
 
     /// Takes `raw`, and appends to `out` whatever compressed bytes are ready.

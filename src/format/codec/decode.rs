@@ -37,10 +37,7 @@ impl Codec {
             Self::HadoopLz4 => Box::new(BlockDecoder::new(Chunks::Lz4, stored)),
             Self::Snappy => Box::new(BlockDecoder::new(Chunks::Snappy, stored)),
         };
-        Ok(Box::new(Explained {
-            codec: self,
-            decoder,
-        }))
+        Ok(Box::new(Explained { codec: self, decoder }))
     }
 
     /// The error for data that is not in this format.

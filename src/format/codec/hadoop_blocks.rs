@@ -54,12 +54,7 @@ pub(super) struct BlockEncoder {
 
 impl BlockEncoder {
     pub(super) fn new(chunks: Chunks) -> Self {
-        Self {
-            chunks,
-            raw: Vec::new(),
-            started: false,
-            stored: Vec::new(),
-        }
+        Self { chunks, raw: Vec::new(), started: false, stored: Vec::new() }
     }
 
     pub(super) fn finish(mut self) -> io::Result<Vec<u8>> {
@@ -106,13 +101,7 @@ pub(super) struct BlockDecoder<R> {
 
 impl<R: BufRead> BlockDecoder<R> {
     pub(super) fn new(chunks: Chunks, source: R) -> Self {
-        Self {
-            chunks,
-            source,
-            owed: 0,
-            stored: Vec::new(),
-            raw: io::Cursor::default(),
-        }
+        Self { chunks, source, owed: 0, stored: Vec::new(), raw: io::Cursor::default() }
     }
 
     /// Returns false at the end of the input.

@@ -31,10 +31,7 @@ fn streams_laid_end_to_end_decode_as_one() {
     let streams: [&[u8]; 5] = [b"", b"one", b"", &long, b"two"];
     for &codec in Codec::value_variants() {
         let stored = streams.map(|raw| compress(codec, raw, 70_000)).concat();
-        assert!(
-            decode(codec, &stored).unwrap() == streams.concat(),
-            "{codec:?}"
-        );
+        assert!(decode(codec, &stored).unwrap() == streams.concat(), "{codec:?}");
     }
 }
 
@@ -44,11 +41,7 @@ fn every_truncation_is_an_error() {
         let stored = compress(codec, &text(200), 200);
         for length in 0..stored.len() {
             let kind = decode(codec, &stored[..length]).map_err(|error| error.kind());
-            assert_eq!(
-                kind,
-                Err(ErrorKind::InvalidData),
-                "{codec:?} cut to {length}"
-            );
+            assert_eq!(kind, Err(ErrorKind::InvalidData), "{codec:?} cut to {length}");
         }
     }
 }
@@ -57,10 +50,7 @@ fn every_truncation_is_an_error() {
 fn junk_is_an_error_alone_or_after_a_stream() {
     let junk = b"this is plain text, not a stream\n";
     for &codec in Codec::value_variants() {
-        for stored in [
-            junk.to_vec(),
-            [&compress(codec, b"a", 1), &junk[..]].concat(),
-        ] {
+        for stored in [junk.to_vec(), [&compress(codec, b"a", 1), &junk[..]].concat()] {
             let message = decode(codec, &stored).unwrap_err().to_string();
             assert!(message.contains(codec.name()), "{message}");
         }

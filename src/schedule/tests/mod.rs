@@ -9,10 +9,7 @@ use super::{Defeat, Policy, Rules};
 use simulation::{Faults, Scenario};
 
 fn policy() -> Policy {
-    let rules = Rules {
-        attempts: 4,
-        speculate: true,
-    };
+    let rules = Rules { attempts: 4, speculate: true };
     Policy {
         maps: rules,
         reduces: rules,
@@ -40,10 +37,8 @@ fn random_scenario(seed: u64) -> Scenario {
         map_varies: rate(0.5),
     };
     let reduces = random.u32(0..8);
-    let rules = Rules {
-        attempts: [1, 2, 4, 4, 4, 8][random.usize(0..6)],
-        speculate: random.bool(),
-    };
+    let rules =
+        Rules { attempts: [1, 2, 4, 4, 4, 8][random.usize(0..6)], speculate: random.bool() };
     Scenario {
         seed,
         hosts: random.u32(1..8),
@@ -69,9 +64,7 @@ fn random_scenario(seed: u64) -> Scenario {
 #[test]
 fn every_job_ends_and_every_task_commits_once() {
     const SCHEDULES: u64 = 5000;
-    let results: Vec<_> = (0..SCHEDULES)
-        .map(|seed| random_scenario(seed).run())
-        .collect();
+    let results: Vec<_> = (0..SCHEDULES).map(|seed| random_scenario(seed).run()).collect();
     let succeeded = results.iter().filter(|result| result.is_ok()).count();
     assert!(succeeded as u64 > SCHEDULES / 2, "{succeeded} succeeded");
     let stale = |result: &Result<(), Defeat>| matches!(result, Err(Defeat::PrintedStale(_)));

@@ -17,10 +17,7 @@ fn attempt(name: &str) -> AttemptId {
     let (task, number) = name[1..].split_once('.').unwrap();
     let kind = [TaskKind::Reduce, TaskKind::Map][usize::from(name.starts_with('m'))];
     AttemptId {
-        task: TaskId {
-            kind,
-            number: task.parse().unwrap(),
-        },
+        task: TaskId { kind, number: task.parse().unwrap() },
         number: number.parse().unwrap(),
     }
 }
@@ -31,18 +28,9 @@ fn name(id: AttemptId) -> String {
 
 impl Story {
     fn new(policy: Policy, hosts: u32) -> Self {
-        let mut story = Self {
-            scheduler: Scheduler::new(policy),
-            hosts,
-            seconds: 0,
-        };
+        let mut story = Self { scheduler: Scheduler::new(policy), hosts, seconds: 0 };
         for number in 0..hosts {
-            let capacity = Capacity {
-                host: HostId(number),
-                maps: 1,
-                reduces: 1,
-                remote: true,
-            };
+            let capacity = Capacity { host: HostId(number), maps: 1, reduces: 1, remote: true };
             story.tell(Event::Joined(WorkerId(number), capacity));
         }
         story.tell(Event::NoMoreWorkers);
@@ -63,12 +51,10 @@ impl Story {
     fn tell(&mut self, event: Event) -> String {
         (self.scheduler).handle(Duration::from_secs(self.seconds), event);
         let lines = std::iter::from_fn(|| self.scheduler.poll()).map(|action| match action {
-            Action::Launch {
-                attempt, worker, ..
-            } => format!("launch {} on {}", name(attempt), worker.0),
-            Action::End {
-                attempt, ending, ..
-            } => format!("{} {ending:?}", name(attempt)),
+            Action::Launch { attempt, worker, .. } => {
+                format!("launch {} on {}", name(attempt), worker.0)
+            }
+            Action::End { attempt, ending, .. } => format!("{} {ending:?}", name(attempt)),
             Action::Withdraw(attempt) => format!("withdraw {}", name(attempt)),
             Action::Reuse(attempt) => format!("reuse {}", name(attempt)),
             Action::Finish(result) => format!("finish {:.14}", format!("{result:?}")),
@@ -103,10 +89,7 @@ fn a_retry_goes_to_a_host_that_the_task_has_not_failed_on() {
     assert_eq!(story.fail("m0.0", true), "m0.0 Failed, launch m0.1 on 1");
     assert_eq!(story.fail("m0.1", true), "m0.1 Failed, launch m0.2 on 1");
     story.fail("m0.2", true);
-    assert_eq!(
-        story.fail("m0.3", true),
-        "m0.3 Failed, finish Err(TaskFailed"
-    );
+    assert_eq!(story.fail("m0.3", true), "m0.3 Failed, finish Err(TaskFailed");
 }
 
 #[test]
@@ -127,15 +110,7 @@ fn a_host_is_shunned_after_three_tasks_fail_on_it() {
 #[test]
 fn reduces_wait_for_the_slow_start() {
     let slow_start = 0.5;
-    let mut story = Story::with_tasks(
-        Policy {
-            slow_start,
-            ..policy()
-        },
-        1,
-        4,
-        1,
-    );
+    let mut story = Story::with_tasks(Policy { slow_start, ..policy() }, 1, 4, 1);
     assert_eq!(story.succeed("m0.0", 0), "m0.0 Committed, launch m1.0 on 0");
     let expected = "m1.0 Committed, launch m2.0 on 0, launch r0.0 on 0";
     assert_eq!(story.succeed("m1.0", 0), expected);
@@ -170,10 +145,7 @@ fn rerun(prints: bool) -> Story {
     let mut story = Story::with_tasks(Policy { prints, ..policy() }, 1, 1, 2);
     story.succeed("m0.0", 7);
     story.succeed("r0.0", 0);
-    let failure = Event::FetchFailed {
-        map: attempt("m0.0"),
-        certain: false,
-    };
+    let failure = Event::FetchFailed { map: attempt("m0.0"), certain: false };
     for _ in 1..10 {
         assert_eq!(story.tell(failure.clone()), "");
     }
@@ -206,38 +178,22 @@ fn a_lost_map_runs_again_only_when_a_reduce_needs_it() {
 
 #[test]
 fn maps_run_next_to_their_input() {
-    let placed = |placement| TaskSpec {
-        placement,
-        ..TaskSpec::default()
-    };
+    let placed = |placement| TaskSpec { placement, ..TaskSpec::default() };
     let maps = [Placement::On(HostId(1)), Placement::Near(vec![HostId(0)])];
     let mut story = Story::new(policy(), 2);
     let launches = story.add(TaskKind::Map, maps.map(placed).to_vec());
     assert_eq!(launches, "launch m1.0 on 0, launch m0.0 on 1");
-    assert!(
-        story
-            .tell(Event::Lost(WorkerId(1)))
-            .ends_with("Err(InputUnrea")
-    );
+    assert!(story.tell(Event::Lost(WorkerId(1))).ends_with("Err(InputUnrea"));
 }
 
 #[test]
 fn kept_results_are_not_run_again() {
     let kept = |holder| TaskSpec {
-        kept: Some(Kept {
-            attempt: 0,
-            holder: Some(WorkerId(holder)),
-        }),
+        kept: Some(Kept { attempt: 0, holder: Some(WorkerId(holder)) }),
         ..TaskSpec::default()
     };
     let first_attempt = 1000;
-    let mut story = Story::new(
-        Policy {
-            first_attempt,
-            ..policy()
-        },
-        1,
-    );
+    let mut story = Story::new(Policy { first_attempt, ..policy() }, 1);
     let launches = story.add(TaskKind::Map, vec![kept(0), kept(5)]);
     assert_eq!(launches, "reuse m0.0, launch m1.1000 on 0");
 }

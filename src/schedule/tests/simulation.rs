@@ -146,10 +146,7 @@ impl Simulation<'_> {
                 false => Placement::Anywhere,
             };
             self.placements.push(placement.clone());
-            maps.push(TaskSpec {
-                placement,
-                ..TaskSpec::default()
-            });
+            maps.push(TaskSpec { placement, ..TaskSpec::default() });
         }
         let later = maps.split_off(maps.len() / 2);
         self.tell(Event::Tasks(TaskKind::Map, maps));
@@ -226,14 +223,8 @@ impl Simulation<'_> {
 
     fn act(&mut self, action: Action) {
         match action {
-            Action::Launch {
-                attempt, worker, ..
-            } => self.launch(attempt, worker),
-            Action::End {
-                attempt,
-                worker,
-                ending,
-            } => {
+            Action::Launch { attempt, worker, .. } => self.launch(attempt, worker),
+            Action::End { attempt, worker, ending } => {
                 let was_running = self.host(worker).attempts.remove(&attempt).is_some();
                 self.check(was_running, "an attempt ends twice");
                 if ending == Ending::Committed {
@@ -308,10 +299,7 @@ impl Simulation<'_> {
         self.digests.insert(attempt, digest);
         let takes = self.seconds(3.0, 6.0) * if self.host(worker).slow { 10 } else { 1 };
         let digest = Some(digest);
-        self.after(
-            takes,
-            Step::Say(worker, Event::Succeeded { attempt, digest }),
-        );
+        self.after(takes, Step::Say(worker, Event::Succeeded { attempt, digest }));
     }
 
     fn commit(&mut self, attempt: AttemptId, worker: WorkerId) {

@@ -1,0 +1,18 @@
+//! Fields and keys. Every ordering becomes bytes that compare with `memcmp`, so that the sorter
+//! and the merger need know nothing else.
+
+pub mod encode;
+mod encoder;
+mod field;
+pub mod hash;
+mod json;
+mod layout;
+pub mod number;
+mod reader;
+pub mod scan;
+
+pub use encoder::KeyEncoder;
+pub use field::{Field, KeyField, MAX_FIELDS};
+pub use layout::{Layout, Payload, push_short};
+pub use number::Number;
+pub use reader::{FieldReader, Fields, Slot, find, stored_fields};

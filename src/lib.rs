@@ -6,4 +6,5 @@ pub mod input;
 pub mod job;
 pub mod key;
 pub mod schedule;
+pub mod sort;
 pub mod storage;

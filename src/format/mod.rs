@@ -6,6 +6,7 @@ pub mod ifile;
 pub mod index;
 pub mod job_split;
 pub mod job_xml;
+pub mod sidecar;
 pub mod vint;
 
 /// Stored bytes are not what was written.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Field, KeyField, encode, hash};
-use crate::format::ifile::Record;
+use crate::format::ifile::{KeyMark, Record};
 use crate::job::{FieldRules, Partitioning, Shape, Syntax};
 
 /// What the keys and values of a run mean. Only runs with equal layouts can be merged.
@@ -82,9 +82,10 @@ impl Layout {
         if self.partitioning == Partitioning::TotalOrder { 1 } else { self.reducers }
     }
 
-    /// Whether a reader that knows only Hadoop's `Text` keys and values gets the records right.
-    pub fn is_plain_text(&self) -> bool {
-        self.payload == Payload::Rest && self.shape == Shape::default()
+    /// Keys are `Text` only if a reader that knows nothing else gets the records right.
+    pub fn key_mark(&self) -> KeyMark {
+        let plain = self.payload == Payload::Rest && self.shape == Shape::default();
+        if plain { KeyMark::Text } else { KeyMark::Encoded }
     }
 
     /// Whether equal groups have equal keys.

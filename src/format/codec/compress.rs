@@ -96,7 +96,7 @@ macro_rules! library_streams {
             }
 
             fn end(self: Box<Self>) -> io::Result<Vec<u8>> {
-                Ok((*self).finish()?)
+                (*self).finish().map_err(io::Error::from)
             }
         }
     )*};

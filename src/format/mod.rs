@@ -4,10 +4,14 @@ pub mod codec;
 pub mod cursor;
 pub mod ifile;
 pub mod index;
+pub mod java;
 pub mod job_split;
 pub mod job_xml;
+pub mod sequence_file;
 pub mod sidecar;
+pub mod typed_bytes;
 pub mod vint;
+pub mod writable;
 
 /// Stored bytes are not what was written.
 #[derive(Debug, thiserror::Error)]

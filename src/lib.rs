@@ -1,6 +1,7 @@
 //! Hadoop's MapReduce data path as a library and a set of Unix commands.
 
 pub mod cli;
+pub mod cluster;
 pub mod format;
 pub mod input;
 pub mod job;
@@ -8,3 +9,4 @@ pub mod key;
 pub mod schedule;
 pub mod sort;
 pub mod storage;
+pub mod wire;

@@ -7,6 +7,7 @@ mod id;
 mod input;
 mod memory;
 mod monitor;
+mod resources;
 mod shape;
 mod spec;
 
@@ -17,6 +18,7 @@ pub use id::{AttemptId, JobId, Partition, TaskId, TaskKind};
 pub use input::{Compression, CsvOptions, Format, HeaderRow, InputFormat, RaggedRows, RecordEnd};
 pub use memory::{default_memory, default_slots, open_file_limit};
 pub use monitor::{Monitor, Phase};
+pub use resources::Resources;
 pub use shape::{FieldRules, Header, Shape, Syntax};
 pub use spec::{CommandSettings, Job, Logic, Partitioning, Program, SortSettings};
 

@@ -11,7 +11,8 @@ use anyhow::{Result, bail};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{LocalStore, Store};
+use super::{Destination, LocalDestination, LocalStore, Store};
+use crate::job::{JobId, Usage};
 
 /// A tree of files, which one [`Store`] serves.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -106,6 +107,17 @@ impl Location {
                 "{self}: there is no such file here, and this build cannot read from the host {host}"
             ),
             Volume::Service { scheme, .. } => bail!("{self}: this build cannot read {scheme}://"),
+        }
+    }
+
+    /// This folder as the output of `job`.
+    pub fn destination(&self, job: JobId) -> Result<Arc<dyn Destination>> {
+        match &self.volume {
+            Volume::Local => Ok(Arc::new(LocalDestination::new(self.path(), job))),
+            Volume::Host(_) => bail!(Usage(format!(
+                "{self}: the output cannot be on another host; for a folder here, write ./{self}"
+            ))),
+            Volume::Service { scheme, .. } => bail!("{self}: this build cannot write {scheme}://"),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Where inputs are kept. A [`Location`] names a file, and a [`Store`] lists and reads files.
 
+mod destination;
 mod local;
+mod local_destination;
 mod location;
 
 use std::ffi::OsString;
@@ -10,7 +12,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use destination::{Destination, Draft, Receipt, SUCCESS, TEMPORARY};
 pub use local::LocalStore;
+pub use local_destination::LocalDestination;
 pub use location::{Location, Volume};
 
 use crate::job::BadData;

@@ -23,4 +23,4 @@ say login
 [ "$(uname -sm)" = "$machine" ] || give_up machine "$(uname -sm)"
 folder=${cache:-${XDG_CACHE_HOME:-$HOME/.cache}/mrkit}/bin/$hash
 case $folder in /*) ;; *) folder=$PWD/$folder ;; esac
-(umask 077 && mkdir -p "$folder") && touch "$folder" || give_up unwritable "$folder"
+(umask 077 && mkdir -p "$folder" && touch "$folder") || give_up unwritable "$folder"

@@ -6,6 +6,7 @@ pub mod format;
 pub mod input;
 pub mod job;
 pub mod key;
+pub mod program;
 pub mod schedule;
 pub mod sort;
 pub mod storage;

@@ -2,15 +2,22 @@
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Parser;
+use signal_hook::consts::SIGXFSZ;
 
+use super::{Stdout, interrupt};
 use crate::job::Usage;
 
 /// Parses the arguments, runs the tool, and turns its result into a message and an exit status.
 pub fn main<A: Parser>(tool: impl FnOnce(A) -> Result<()>) -> ExitCode {
-    let Err(error) = tool(A::parse()) else {
+    // Caught, the signal for passing `ulimit -f` becomes a failed write, which names its file.
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+    let result = tool(A::parse());
+    interrupt::die_if_received();
+    let Some(error) = result.err().filter(|_| !Stdout::reader_left()) else {
         return ExitCode::SUCCESS;
     };
     // With stderr gone, the exit status is all that is left to say it with.

@@ -20,7 +20,7 @@ pub use memory::{default_memory, default_slots, open_file_limit};
 pub use monitor::{Monitor, Phase};
 pub use resources::Resources;
 pub use shape::{FieldRules, Header, Shape, Syntax};
-pub use spec::{CommandSettings, Job, Logic, Partitioning, Program, SortSettings};
+pub use spec::{CommandSettings, CopySettings, Job, Logic, Partitioning, Program, SortSettings};
 
 /// The longest record that any tool accepts.
 pub const MAX_RECORD_BYTES: usize = 1 << 30;

@@ -110,6 +110,8 @@ pub struct SortSettings {
     pub combine_min_spills: usize,
     /// The compression of spills.
     pub codec: Option<Codec>,
+    /// How reducers copy it from other hosts.
+    pub copy: CopySettings,
 }
 
 impl Default for SortSettings {
@@ -120,7 +122,27 @@ impl Default for SortSettings {
             merge_factor: None,
             combine_min_spills: 3,
             codec: None,
+            copy: CopySettings::default(),
         }
+    }
+}
+
+/// How a reducer copies its segments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopySettings {
+    /// The segments copied at once.
+    pub fetchers: usize,
+    /// The share of the task's memory that holds segments.
+    pub memory_share: f64,
+    /// The share of that memory which one segment may take; a larger one goes to disk.
+    pub segment_share: f64,
+    /// The share of that memory at which segments are merged to disk.
+    pub merge_share: f64,
+}
+
+impl Default for CopySettings {
+    fn default() -> Self {
+        Self { fetchers: 5, memory_share: 0.7, segment_share: 0.25, merge_share: 0.66 }
     }
 }
 
@@ -131,4 +153,6 @@ pub struct CommandSettings {
     pub env: Vec<(OsString, OsString)>,
     /// Exit codes besides 0 that mean success.
     pub ok_exit: Vec<u8>,
+    /// Starts the lines of stderr that set a counter or the status; `None` is `reporter:`.
+    pub reporter_prefix: Option<String>,
 }

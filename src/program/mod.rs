@@ -1,0 +1,3 @@
+//! Mappers, combiners and reducers.
+
+pub mod process;

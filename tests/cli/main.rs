@@ -1,0 +1,3 @@
+//! End-to-end tests of the tools, as a user runs them.
+
+mod support;

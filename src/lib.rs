@@ -10,4 +10,5 @@ pub mod program;
 pub mod schedule;
 pub mod sort;
 pub mod storage;
+pub mod task;
 pub mod wire;

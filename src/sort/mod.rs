@@ -14,6 +14,7 @@ mod range;
 mod run;
 mod sample;
 mod segment;
+mod transfer;
 mod writer;
 
 #[cfg(test)]

@@ -1,0 +1,3 @@
+//! Map and reduce tasks.
+
+pub mod copy;

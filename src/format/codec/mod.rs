@@ -1,5 +1,6 @@
 //! Compression: how each [`Codec`] is recognised, read and written.
 
+mod bzip2_blocks;
 mod compress;
 mod decode;
 mod hadoop_blocks;
@@ -8,6 +9,7 @@ mod tests;
 
 use std::path::Path;
 
+pub use bzip2_blocks::Bzip2Blocks;
 pub use compress::Compressor;
 
 use crate::job::Codec;

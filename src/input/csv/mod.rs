@@ -1,0 +1,176 @@
+//! CSV as people save it, turned into the job's one dialect and column order.
+//!
+//! In that dialect a row ends in a line feed, every row has the same width, and a field is quoted
+//! only if it must be. [`scan`] passes over rows that are like that already, or nearly so;
+//! [`row`] takes any other apart.
+
+mod header;
+mod quotes;
+mod row;
+mod scan;
+
+use bstr::BString;
+
+use self::row::Row;
+use self::scan::Scanner;
+use super::framing::{Flaw, Framed, Framing};
+use super::preamble::Origin;
+use crate::job::{InputFormat, RaggedRows, Shape, Syntax, excerpt};
+
+pub(super) use header::read_header;
+
+/// How one file writes its fields.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dialect {
+    separator: u8,
+    /// Whether a double quote at the start of a field opens it.
+    quotes: bool,
+    /// Whether spaces at the start of a field are not part of it.
+    padded: bool,
+}
+
+/// What the top of a file says about its rows.
+#[derive(Clone, Debug)]
+pub(super) struct Table {
+    pub(super) dialect: Dialect,
+    /// Empty names if there is no header.
+    pub(super) columns: Vec<BString>,
+    /// The fields of a row as it is stored, with any unused ones at its end.
+    stored_width: usize,
+    /// False if rows end at CR alone.
+    pub(super) has_line_feeds: bool,
+}
+
+/// The framing of one file's rows.
+pub(super) struct Rows {
+    table: Table,
+    syntax: Syntax,
+    ragged_rows: RaggedRows,
+    keeps_blank_rows: bool,
+    /// For each of the job's columns, where this file has it.
+    order: Vec<Option<usize>>,
+    /// `None` if every row has to be taken apart.
+    scanner: Option<Scanner>,
+}
+
+impl Rows {
+    /// Fails if the file's columns are not those of `shape`.
+    pub(super) fn new(
+        table: &Table,
+        format: &InputFormat,
+        shape: &Shape,
+        origin: Origin,
+    ) -> Result<Self, String> {
+        let ragged_rows = format.csv.ragged_rows;
+        let wanted = shape.header.columns.as_deref().unwrap_or(&table.columns);
+        let order = match_columns(wanted, &table.columns, ragged_rows)?;
+        let in_order = order.iter().copied().eq((0..table.stored_width).map(Some));
+        let scanner = (in_order && !table.dialect.padded)
+            .then(|| Scanner::new(table.dialect, shape.syntax.separator()[0], order.len()));
+        let (table, syntax) = (table.clone(), shape.syntax.clone());
+        let keeps_blank_rows = origin == Origin::Program;
+        Ok(Self { table, syntax, ragged_rows, keeps_blank_rows, order, scanner })
+    }
+
+    /// Whether a row is passed on.
+    fn admit(&self, row: &Row, stored: &[u8]) -> Result<bool, String> {
+        let (found, width) = (row.len(), self.table.columns.len());
+        if row.is_blank() && !(self.keeps_blank_rows && found == width) {
+            return Ok(false);
+        }
+        let loses_values = row.fields().skip(width).any(|field| !field.is_empty());
+        if found == width || (found == self.table.stored_width && !loses_values) {
+            return Ok(true);
+        }
+        let advice = match self.ragged_rows {
+            RaggedRows::Skip => return Ok(false),
+            RaggedRows::Fit => return Ok(true),
+            RaggedRows::Pad if !loses_values => return Ok(true),
+            _ if found < width => "--ragged-rows pad fills short rows, and skip leaves them out",
+            _ => {
+                "a separator inside a value, as in 1,234, needs quotes; --ragged-rows fit cuts \
+                 long rows, and skip leaves them out"
+            }
+        };
+        Err(format!(
+            "the row {} has {found} field{}, but the table has {width} ({advice}; if the header \
+             or the separator was mistaken, --header-line and -t name them)",
+            excerpt(stored.trim_ascii_end()),
+            if found == 1 { "" } else { "s" },
+        ))
+    }
+}
+
+impl Framing for Rows {
+    fn frame(&self, text: &[u8], at_end: bool, out: &mut Framed) -> Result<usize, Flaw> {
+        let (mut taken, mut multiline) = (0, false);
+        let mut row = Row::default();
+        loop {
+            if let Some(scanner) = &self.scanner {
+                let run = scanner.take(text, taken, out);
+                taken += run.len;
+                multiline |= run.multiline;
+            }
+            let flaw = |message| Flaw { offset: taken, message };
+            let parsed = row.parse(&text[taken..], self.table.dialect, at_end);
+            let Some(len) = parsed.map_err(|message| flaw(message.into()))? else { break };
+            if !out.copied {
+                out.push(&text[..taken]);
+            }
+            if self.admit(&row, &text[taken..][..len]).map_err(flaw)? {
+                let start = out.bytes.len();
+                let field = |at: &Option<usize>| at.and_then(|at| row.get(at)).unwrap_or_default();
+                self.syntax.push_fields(&mut out.bytes, self.order.iter().map(field));
+                multiline |= out.bytes[start..].contains(&b'\n');
+                out.bytes.push(b'\n');
+            }
+            taken += len;
+        }
+        if multiline {
+            scan::row_ends(if out.copied { &out.bytes } else { &text[..taken] }, &mut out.ends);
+        }
+        Ok(taken)
+    }
+}
+
+/// Finds each of the `wanted` names among those `found`: exactly, or else in any case.
+fn match_columns(
+    wanted: &[BString],
+    found: &[BString],
+    ragged_rows: RaggedRows,
+) -> Result<Vec<Option<usize>>, String> {
+    if wanted == found {
+        return Ok((0..found.len()).map(Some).collect());
+    }
+    let mut order = vec![None; wanted.len()];
+    let mut is_used = vec![false; found.len()];
+    let spellings: [fn(&BString) -> Vec<u8>; 2] =
+        [|name| name.to_vec(), |name| String::from_utf8_lossy(name).to_lowercase().into()];
+    for spelling in spellings {
+        let mut unused = std::collections::HashMap::<_, Vec<usize>>::new();
+        for at in (0..found.len()).rev().filter(|&at| !is_used[at]) {
+            unused.entry(spelling(&found[at])).or_default().push(at);
+        }
+        for (place, name) in order.iter_mut().zip(wanted).filter(|(place, _)| place.is_none()) {
+            *place = unused.get_mut(&spelling(name)).and_then(Vec::pop);
+            place.inspect(|&at| is_used[at] = true);
+        }
+    }
+    let column = |names: &[BString], at: usize| match names[at].is_empty() {
+        true => (at + 1).to_string(),
+        false => excerpt(&names[at]),
+    };
+    let (missing, extra) =
+        (order.iter().position(Option::is_none), is_used.iter().position(|it| !it));
+    match (missing, extra, ragged_rows) {
+        (_, Some(at), RaggedRows::Refuse | RaggedRows::Pad | RaggedRows::Skip) => Err(format!(
+            "it has a column {} that the first input lacks (--ragged-rows fit drops it)",
+            column(found, at)
+        )),
+        (Some(at), _, RaggedRows::Refuse | RaggedRows::Skip) => Err(format!(
+            "it lacks the first input's column {} (--ragged-rows pad leaves it empty)",
+            column(wanted, at)
+        )),
+        _ => Ok(order),
+    }
+}

@@ -132,6 +132,18 @@ impl InputFormat {
         Self { format, separator, ..Self::default() }
     }
 
+    /// The format in which records of `shape` are printed.
+    pub fn of_shape(shape: &Shape) -> Self {
+        let mut format = Self::of_syntax(&shape.syntax);
+        if shape.terminator != "\n" {
+            format.record_end = RecordEnd::Separator(shape.terminator.clone());
+        }
+        if shape.column_names().is_none() {
+            format.csv.header = HeaderRow::Absent;
+        }
+        format
+    }
+
     /// Whether anything but records may stand at the top of an input.
     pub fn has_header(&self) -> bool {
         self.format == Format::Csv || self.header_prefix.is_some()

@@ -52,14 +52,30 @@ impl Shape {
         columns.iter().any(|name| !name.is_empty()).then_some(columns)
     }
 
-    /// What a file of such records starts with: its comments, and for CSV the column names.
-    pub fn heading(&self) -> Vec<u8> {
-        let mut heading = self.header.comments.to_vec();
+    /// The row of column names, if this is CSV and has them.
+    pub fn header_row(&self) -> Vec<u8> {
+        let mut row = Vec::new();
         if let (Syntax::Csv(_), Some(names)) = (&self.syntax, self.column_names()) {
-            self.syntax.push_fields(&mut heading, names.iter().map(|name| &name[..]));
-            heading.extend_from_slice(&self.terminator);
+            self.syntax.push_fields(&mut row, names.iter().map(|name| &name[..]));
+            row.extend_from_slice(&self.terminator);
         }
-        heading
+        row
+    }
+
+    /// What a file of such records starts with: its comments, and then its header row.
+    pub fn heading(&self) -> Vec<u8> {
+        [&self.header.comments[..], &self.header_row()].concat()
+    }
+
+    /// The shape of records that are made from such records' fields, and have these columns.
+    pub fn derived(&self, names: Vec<BString>) -> Self {
+        let is_json = self.syntax == Syntax::Json;
+        let columns = (is_json || self.column_names().is_some()).then_some(names);
+        Self {
+            syntax: if is_json { Self::default().syntax } else { self.syntax.clone() },
+            terminator: self.terminator.clone(),
+            header: Header { columns, comments: self.header.comments.clone() },
+        }
     }
 }
 

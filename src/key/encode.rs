@@ -3,7 +3,10 @@
 //! No encoded value is a prefix of another, so they can be laid end to end, and complementing one
 //! reverses its order.
 
+use std::borrow::Cow;
+
 use super::Number;
+use super::scan::positions;
 
 const END: u8 = 0;
 /// Stands before a text's bytes 0 and 1, which are stored one higher.
@@ -39,6 +42,22 @@ pub fn text_bytes(encoded: &[u8], reversed: bool) -> impl Iterator<Item = u8> {
         ESCAPE => Some(bytes.next()?.wrapping_sub(1)),
         byte => Some(byte),
     })
+}
+
+/// The same bytes, borrowed where nothing was escaped or complemented.
+#[inline]
+pub fn text(encoded: &[u8], reversed: bool) -> Cow<'_, [u8]> {
+    match encoded {
+        [text @ .., END] if !reversed && positions(text, ESCAPE).next().is_none() => {
+            Cow::Borrowed(text)
+        }
+        _ => text_bytes(encoded, reversed).collect(),
+    }
+}
+
+/// Whether an encoded value is an empty text, or the absence of a number.
+pub fn is_empty(encoded: &[u8], numeric: bool, reversed: bool) -> bool {
+    encoded.first() == Some(&(flip(reversed) ^ if numeric { BLANK } else { END }))
 }
 
 /// Appends `text` in upper case, which is how `sort -f` folds. Invalid UTF-8 stays as it is.
@@ -102,7 +121,7 @@ pub fn reverse(encoded: &mut [u8]) {
 /// The length of the encoded value that starts `key`, or of all `key` if that is cut short.
 #[inline]
 pub fn len(key: &[u8], reversed: bool) -> usize {
-    let end = super::scan::positions(key, END ^ flip(reversed)).next();
+    let end = positions(key, END ^ flip(reversed)).next();
     end.map_or(key.len(), |end| end + 1)
 }
 

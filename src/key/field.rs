@@ -51,6 +51,28 @@ impl Field {
         }
     }
 
+    /// Like [`resolve`](Self::resolve), but `name` may also be a range of numbers, such as `2-4`.
+    pub fn resolve_range(name: &str, shape: &Shape) -> Result<Vec<Self>> {
+        let single = Self::resolve(name, shape);
+        let numbers = name
+            .split_once('-')
+            .and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+        match numbers
+            .filter(|numbers| single.is_err() && !numbers.is_empty() && !numbers.contains(&0_usize))
+        {
+            Some(numbers) => {
+                numbers.map(|number| Self::resolve(&number.to_string(), shape)).collect()
+            }
+            None => Ok(vec![single?]),
+        }
+    }
+
+    /// The names of the columns that the field fills when it is printed.
+    pub fn names(&self, shape: &Shape) -> Vec<BString> {
+        let all = shape.column_names().filter(|_| *self == Self::Whole);
+        all.map_or_else(|| vec![self.name(shape)], <[_]>::to_vec)
+    }
+
     /// What a header or a message calls the field.
     pub fn name(&self, shape: &Shape) -> BString {
         match self {

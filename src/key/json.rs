@@ -12,7 +12,7 @@ use crate::job::{BadData, Usage, excerpt};
 type PathSet = u64;
 
 /// The paths that a job reads.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct JsonPaths(Vec<String>);
 
 impl JsonPaths {

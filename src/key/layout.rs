@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Field, KeyField, encode, hash};
+use super::{Field, KeyField, Summary, encode, hash};
 use crate::format::ifile::{KeyMark, Record};
 use crate::job::{FieldRules, Partitioning, Shape, Syntax};
 
@@ -19,6 +19,8 @@ pub struct Layout {
     pub order: Vec<KeyField>,
     /// What a value holds.
     pub payload: Payload,
+    /// The built-in combiner that has been applied.
+    pub summary: Option<Summary>,
     /// How records found their partitions.
     pub partitioning: Partitioning,
     /// The job's partitions. Under a total order they are stored as one.
@@ -34,8 +36,6 @@ pub enum Payload {
     Record,
     /// The partial state of built-in aggregates.
     State {
-        /// The aggregates, spelt out with their fields.
-        aggregates: String,
         /// Whether distinct values follow the group in some keys.
         distinct: bool,
     },
@@ -59,6 +59,7 @@ impl Default for Layout {
             group: vec![KeyField::plain(Field::At(0))],
             order: Vec::new(),
             payload: Payload::Rest,
+            summary: None,
             partitioning: Partitioning::Hash,
             reducers: 1,
         }
@@ -75,6 +76,31 @@ impl Layout {
         } else {
             Payload::Record
         }
+    }
+
+    /// What keeps runs of this layout from being merged with runs of `other`.
+    pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        let (shape, other_shape) = (&self.shape, &other.shape);
+        let differences = [
+            (self.reducers != other.reducers, "numbers of partitions (-R)"),
+            (self.partitioning != other.partitioning, "ways to partition"),
+            (
+                (&shape.syntax, &shape.terminator)
+                    != (&other_shape.syntax, &other_shape.terminator),
+                "formats",
+            ),
+            (shape.header.columns != other_shape.header.columns, "columns"),
+            (self.group != other.group || self.rules != other.rules, "keys (-k)"),
+            (self.summary != other.summary, "built-in combiners (-c)"),
+            (self.order != other.order, "orders (--sort-by)"),
+            (self.payload != other.payload, "kinds of record"),
+        ];
+        differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+    }
+
+    /// The shape of the records on a join's right side.
+    pub fn right_shape(&self) -> &Shape {
+        if let Payload::Joined { right, .. } = &self.payload { right } else { &self.shape }
     }
 
     /// The partitions that a run holds.
@@ -109,6 +135,14 @@ impl Layout {
         &key[..self.parts(key).map(Part::len).sum()]
     }
 
+    /// Whether any of the group's fields is empty.
+    pub fn has_empty_field(&self, key: &[u8]) -> bool {
+        self.parts(key).zip(&self.group).any(|(part, field)| match part {
+            Part::Raw(bytes) => bytes.is_empty(),
+            Part::Encoded(bytes, reversed) => encode::is_empty(bytes, field.numeric, reversed),
+        })
+    }
+
     /// Hadoop's hash of the group's fields, joined by their separator.
     #[inline]
     pub fn hash(&self, key: &[u8]) -> i32 {
@@ -119,8 +153,9 @@ impl Layout {
             }
             state = match part {
                 Part::Raw(bytes) => hash::extend(state, bytes),
-                Part::Encoded(bytes, reversed) => encode::text_bytes(bytes, reversed)
-                    .fold(state, |state, byte| hash::extend(state, &[byte])),
+                Part::Encoded(bytes, reversed) => {
+                    hash::extend(state, &encode::text(bytes, reversed))
+                }
             };
         }
         state
@@ -131,13 +166,10 @@ impl Layout {
     #[inline]
     pub fn push_group(&self, out: &mut Vec<u8>, key: &[u8]) {
         for (index, part) in self.parts(key).enumerate() {
-            let start = out.len();
             match part {
-                Part::Raw(bytes) => self.push_group_field(out, index, bytes),
+                Part::Raw(text) => self.push_group_field(out, index, text),
                 Part::Encoded(bytes, reversed) => {
-                    out.extend(encode::text_bytes(bytes, reversed));
-                    let text = out.split_off(start);
-                    self.push_group_field(out, index, &text);
+                    self.push_group_field(out, index, &encode::text(bytes, reversed))
                 }
             }
         }

@@ -10,9 +10,11 @@ mod layout;
 pub mod number;
 mod reader;
 pub mod scan;
+mod summary;
 
 pub use encoder::KeyEncoder;
 pub use field::{Field, KeyField, MAX_FIELDS};
 pub use layout::{Layout, Payload, push_short};
 pub use number::Number;
-pub use reader::{FieldReader, Fields, Slot, find, stored_fields};
+pub use reader::{FieldReader, Fields, Slot, find, push_unquoted, stored_fields};
+pub use summary::{Aggregate, Function, Summary};

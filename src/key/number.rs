@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
+use super::scan;
 use crate::job::{BadData, FieldRules, excerpt};
 
 /// The largest exponent accepted. It keeps a short text from standing for a huge number.
@@ -52,6 +53,32 @@ impl<'a> Number<'a> {
 #[inline]
 fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+/// The mantissa and the number of places of a plain decimal of at most eight characters after any
+/// minus sign. Its digits are converted all at once, since a loop over them would be mispredicted.
+#[inline(always)]
+pub fn read_short(text: &[u8]) -> Option<(i64, u8)> {
+    const EACH: u64 = u64::MAX / 0xff;
+    let negative = text.first() == Some(&b'-');
+    let text = &text[usize::from(negative)..];
+    if !(1..=8).contains(&text.len()) {
+        return None;
+    }
+    // The last character goes to the top byte, with zeros below the first.
+    let values = (scan::word(text) as u64 ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
+    let others = (values.wrapping_add(EACH * 0x76) | values) & (EACH * 0x80);
+    let point = others >> 7;
+    let is_point = values & (point * 0xff) == point * u64::from(b'.' ^ b'0');
+    if !is_point || point.count_ones() > 1 || point != 0 && text.len() == 1 {
+        return None;
+    }
+    let whole = values & point.saturating_sub(1);
+    let digits = (values & !(point * 0xff) & !whole) | whole << 8;
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let magnitude = (fours as u32 * 10_000 + (fours >> 32) as u32) as i64;
+    Some((if negative { -magnitude } else { magnitude }, (point.leading_zeros() / 8 % 8) as u8))
 }
 
 /// Reads the number in a cell and hands it to `use_number`; a blank cell gives `None`.
@@ -154,6 +181,22 @@ mod tests {
         }
         assert!(read("1,5", false, Some(',')).is_err());
         assert!(read("1.5", true, None).is_err());
+    }
+
+    #[test]
+    fn the_short_path_agrees_with_the_general_one() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        for _ in 0..100_000 {
+            let alphabet = if rng.bool() { &b"0123456789."[..] } else { b"0919..-/:e \0\xae\xff" };
+            let text: Vec<u8> =
+                (0..rng.usize(..9)).map(|_| *rng.choice(alphabet).unwrap()).collect();
+            let general = Number::parse(&text).filter(|_| !text.contains(&b'e')).map(|number| {
+                let magnitude =
+                    number.digits().fold(0, |value, digit| 10 * value + i64::from(digit));
+                (if number.negative { -magnitude } else { magnitude }, number.fraction.len() as u8)
+            });
+            assert_eq!(read_short(&text), general, "{:?}", text.as_bstr());
+        }
     }
 
     #[test]

@@ -19,6 +19,7 @@ impl Slot {
 }
 
 /// Takes records of one shape apart, only as far as the wanted fields need.
+#[derive(Clone)]
 pub struct FieldReader {
     shape: Shape,
     rules: FieldRules,
@@ -173,7 +174,8 @@ fn quoted_len(text: &[u8]) -> usize {
     end.map_or(text.len(), |end| end + 1)
 }
 
-fn push_unquoted(out: &mut Vec<u8>, stored: &[u8], syntax: &Syntax) {
+/// Appends the text of one of [`stored_fields`].
+pub fn push_unquoted(out: &mut Vec<u8>, stored: &[u8], syntax: &Syntax) {
     match (syntax, stored) {
         (Syntax::Csv(_), [b'"', inner @ .., b'"']) => {
             let mut start = 0;

@@ -14,6 +14,7 @@ mod range;
 mod run;
 mod sample;
 mod segment;
+mod set;
 mod transfer;
 mod writer;
 
@@ -33,6 +34,7 @@ pub use range::{KeyRange, plan_ranges};
 pub use run::{Origin, Run, Spills};
 pub use sample::KeySample;
 pub use segment::{Data, Segment, SegmentInfo};
+pub use set::RunSet;
 pub use writer::RunWriter;
 
 use crate::job::{Monitor, SortSettings};

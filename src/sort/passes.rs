@@ -65,7 +65,10 @@ impl Sorter {
 
     /// Merges segments, in one pass, into a run of one segment. `origin` names its partition.
     pub fn merge_segments(&self, segments: &[Segment], origin: Origin) -> Result<Run> {
-        let mut writer = RunWriter::create(self, "segment")?;
+        // Segments without records may be from a mapper that never named its columns.
+        let layouts = segments.iter().map(Segment::info).filter(|info| info.records != Some(0));
+        let layout = layouts.map(|info| &info.layout).next().unwrap_or(&self.layout).clone();
+        let mut writer = RunWriter::create(&Self { layout, ..self.clone() }, "segment")?;
         self.write_merged(segments, &mut writer)?;
         writer.finish(origin, None)
     }

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::SegmentInfo;
-use crate::key::Layout;
 
 /// The keys from `start` up to `end`. The default is all keys.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,15 +45,15 @@ impl KeyRange {
 /// Segments without seek points would be read whole for each range, so they make it one.
 pub fn plan_ranges<'a>(
     segments: impl IntoIterator<Item = &'a SegmentInfo>,
-    layout: &Layout,
     bytes: u64,
 ) -> Vec<KeyRange> {
-    let mut points = Vec::new();
+    let (mut points, mut layout) = (Vec::new(), None);
     for info in segments {
         if info.seekable.is_none() {
             return vec![KeyRange::default()];
         }
         points.extend(info.seek_points());
+        layout = layout.filter(|_| info.records == Some(0)).or(Some(&info.layout));
     }
     // Not the unstable sort: this one merges the segments' ascending runs.
     points.sort_by_key(|&(key, _)| key);
@@ -62,7 +61,7 @@ pub fn plan_ranges<'a>(
     let mut cuts: Vec<&[u8]> = Vec::new();
     let mut gathered = 0;
     for (key, len) in points {
-        let cut = layout.group_of(key);
+        let cut = layout.map_or(key, |layout| layout.group_of(key));
         if gathered >= bytes && cut > cuts.last().copied().unwrap_or_default() {
             cuts.push(cut);
             gathered = 0;

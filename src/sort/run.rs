@@ -212,6 +212,7 @@ impl Run {
                 self.path(),
                 self.origin().partition.unwrap_or(partition)
             ),
+            layout: self.layout().clone(),
             codec,
             stored_len: entry.stored_len,
             raw_len: entry.raw_len,

@@ -17,12 +17,15 @@ use crate::format::ifile::{CHECKSUM_LEN, END_MARKER, Reader, Source, Stream};
 use crate::format::index::Entry;
 use crate::format::sidecar::{Blocks, MAX_SEEK_KEY, Position};
 use crate::job::{BadData, Codec, excerpt};
+use crate::key::Layout;
 
 /// All that is needed to read a segment, given its stored bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SegmentInfo {
     /// What messages call it.
     pub name: String,
+    /// What the records mean.
+    pub layout: Arc<Layout>,
     /// How it is compressed.
     pub codec: Option<Codec>,
     /// The number of stored bytes.
@@ -133,6 +136,7 @@ impl Segment {
         *offset += start.stored - whole.start.stored;
         let info = SegmentInfo {
             name: self.info.name.clone(),
+            layout: self.info.layout.clone(),
             codec: self.info.codec,
             stored_len: end.stored - start.stored + if reaches_end { CHECKSUM_LEN } else { 0 },
             raw_len: end.raw - start.raw,

@@ -98,8 +98,7 @@ fn any_settings_and_ranges_give_a_stable_sort() {
             for outer in KeyRange::between(cuts) {
                 let segments: Vec<_> =
                     segments.iter().map(|segment| segment.slice(&outer)).collect();
-                for inner in plan_ranges(segments.iter().map(Segment::info), &sorter.layout, 50_000)
-                {
+                for inner in plan_ranges(segments.iter().map(Segment::info), 50_000) {
                     let slices: Vec<_> =
                         segments.iter().map(|segment| segment.slice(&inner)).collect();
                     found.extend(read(&slices).unwrap());

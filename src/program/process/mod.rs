@@ -132,7 +132,7 @@ pub fn run(
     invocation: &Invocation,
     launch: &Launch,
     feed: impl FnOnce(&mut dyn Write) -> Result<()> + Send,
-    drain: impl FnOnce(&mut dyn Read) -> Result<()>,
+    drain: impl FnOnce(&mut (dyn Read + Send)) -> Result<()>,
 ) -> Result<()> {
     launch.monitor.tick()?;
     let (supervisor, stdin, stdout) = Supervisor::start(invocation, launch)?;

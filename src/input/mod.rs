@@ -26,7 +26,7 @@ mod window;
 
 pub use batch::{Batch, RecordReader};
 pub use list::{Input, Inputs, list};
-pub use pipe::{Pipe, PipeSplits, open_stream};
+pub use pipe::{Pipe, PipeSplits, open_stream, widen_pipe};
 pub use plan::{MAX_SPLITS, Plan, plan, plan_listed};
 pub use reader::{open, read_output, read_pipe};
 pub use settings::{SplitSettings, SplitSize};

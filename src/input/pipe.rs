@@ -100,9 +100,14 @@ pub fn open_stream(path: &Path) -> io::Result<impl Read + Send + use<>> {
         path if path == STDIN => io::stdin().as_fd().try_clone_to_owned()?.into(),
         path => File::open(path)?,
     };
-    // Only speed is lost if this is no pipe, or the user's pipes are at their limit.
-    let _ = rustix::pipe::fcntl_setpipe_size(&file, PIPE_BUFFER_BYTES);
+    widen_pipe(&file);
     Ok(file)
+}
+
+/// Lets a pipe hold more, so that its two ends wake each other less often.
+pub fn widen_pipe(pipe: impl AsFd) {
+    // Only speed is lost if this is no pipe, or the user's pipes are at their limit.
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BUFFER_BYTES);
 }
 
 /// The splits of a [`Pipe`]. Each call waits until one is full or the pipe ends.

@@ -1,6 +1,7 @@
 //! What a worker may use of its host.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,15 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// The folders for spills: at least one. `/tmp` is no default, since it is often in memory.
+    pub fn scratch_folders(&self) -> Vec<PathBuf> {
+        if self.scratch.is_empty() {
+            let named = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty());
+            return vec![named.unwrap_or_else(|| "/var/tmp".into()).into()];
+        }
+        self.scratch.iter().map(PathBuf::from).collect()
+    }
+
     /// These, with the gaps filled from `fallback`.
     pub fn or(self, fallback: &Self) -> Self {
         Self {

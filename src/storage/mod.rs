@@ -4,6 +4,7 @@ mod destination;
 mod local;
 mod local_destination;
 mod location;
+mod named;
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -16,6 +17,7 @@ pub use destination::{Destination, Draft, Receipt, SUCCESS, TEMPORARY};
 pub use local::LocalStore;
 pub use local_destination::LocalDestination;
 pub use location::{Location, Volume};
+pub use named::Named;
 
 use crate::job::BadData;
 

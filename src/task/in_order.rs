@@ -17,7 +17,7 @@ pub fn write_in_order(
     threads: usize,
     held: usize,
     out: &mut (dyn Write + Send),
-    make: impl Fn(usize, &mut dyn Write) -> Result<()> + Sync,
+    make: impl Fn(usize, &mut (dyn Write + Send)) -> Result<()> + Sync,
 ) -> Result<()> {
     let queue = Queue {
         state: Mutex::default(),
@@ -162,7 +162,7 @@ mod tests {
     fn pieces_arrive_in_order_however_little_may_be_held() {
         for held in [0, 100, 10_000] {
             let mut out = Vec::new();
-            let make = |number, out: &mut dyn Write| {
+            let make = |number, out: &mut (dyn Write + Send)| {
                 Ok(piece(number).chunks(40).try_for_each(|chunk| out.write_all(chunk))?)
             };
             write_in_order(500, 4, held, &mut out, make).unwrap();

@@ -103,6 +103,17 @@ pub fn run_map_only(
     with_heading: bool,
     out: &mut (dyn Write + Send),
 ) -> Result<()> {
+    print_mapped(attempt, first, inputs.into_iter().map(Ok), with_heading, out)
+}
+
+/// As [`run_map_only`], for splits that are cut as they arrive.
+pub fn print_mapped(
+    attempt: &Attempt,
+    first: u32,
+    inputs: impl Iterator<Item = Result<MapInput>>,
+    with_heading: bool,
+    out: &mut (dyn Write + Send),
+) -> Result<()> {
     let mut context = attempt.context(first);
     let mut part = Part::new(attempt, out);
     if with_heading {
@@ -112,7 +123,7 @@ pub fn run_map_only(
     let mut sink = Printing { records, with_heading, columns: None };
     for (number, input) in (first..).zip(inputs) {
         context.number = number;
-        map_split(attempt, &mut context, input, &mut sink)?;
+        map_split(attempt, &mut context, input?, &mut sink)?;
     }
     attempt.monitor().count(Counter::MapOutputRecords, sink.records.finish()?);
     part.finish()

@@ -59,21 +59,21 @@ impl Application for Standard {
 }
 
 impl Standard {
-    /// The combiner and the reducer of `logic`, for runs that were made with `layout`.
-    pub fn for_runs(&self, logic: &Logic, layout: Arc<Layout>) -> Result<Pipeline> {
+    /// Only the combiner of `logic`, for runs that were made with `layout`.
+    pub fn for_merging(&self, logic: &Logic, layout: Arc<Layout>) -> Result<Pipeline> {
         let combiner =
             self.combiner.clone().or(reducer::combiner(logic.combiner.as_ref(), &layout)?);
+        Ok(Pipeline { combiner, ..Pipeline::new(layout) })
+    }
+
+    /// The combiner and the reducer of `logic`, for runs that were made with `layout`.
+    pub fn for_runs(&self, logic: &Logic, layout: Arc<Layout>) -> Result<Pipeline> {
+        let merging = self.for_merging(logic, layout.clone())?;
         let (reducer, output_shape) = match &self.reducer {
             Some(reducer) => (reducer.clone(), reducer::own_shape(&layout)?),
             None => reducer::named(logic.reducer.as_ref(), &layout)?,
         };
-        Ok(Pipeline {
-            combiner,
-            reducer,
-            output_shape,
-            writer: self.writer.clone(),
-            ..Pipeline::new(layout)
-        })
+        Ok(Pipeline { reducer, output_shape, writer: self.writer.clone(), ..merging })
     }
 
     fn check(&self, logic: &Logic) -> Result<()> {

@@ -1,0 +1,5 @@
+//! Sorts records into spills.
+
+fn main() -> std::process::ExitCode {
+    mrkit::cli::main(mrkit::cli::spill::run)
+}

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, LocalDestination, LocalStore, Store};
+use super::{Destination, LocalDestination, LocalStore, Store, service};
 use crate::job::{JobId, Usage};
 
 /// A tree of files, which one [`Store`] serves.
@@ -106,7 +106,7 @@ impl Location {
             Volume::Host(host) => bail!(
                 "{self}: there is no such file here, and this build cannot read from the host {host}"
             ),
-            Volume::Service { scheme, .. } => bail!("{self}: this build cannot read {scheme}://"),
+            Volume::Service { scheme, authority } => Ok(service::connect(scheme, authority)?),
         }
     }
 
@@ -117,7 +117,9 @@ impl Location {
             Volume::Host(_) => bail!(Usage(format!(
                 "{self}: the output cannot be on another host; for a folder here, write ./{self}"
             ))),
-            Volume::Service { scheme, .. } => bail!("{self}: this build cannot write {scheme}://"),
+            Volume::Service { scheme, authority } => {
+                service::connect(scheme, authority)?.destination(self.path(), job)
+            }
         }
     }
 }

@@ -1,10 +1,15 @@
 //! Where inputs are kept. A [`Location`] names a file, and a [`Store`] lists and reads files.
 
 mod destination;
+#[cfg(feature = "hdfs")]
+pub(crate) mod hdfs;
 mod local;
 mod local_destination;
 mod location;
 mod named;
+#[cfg(feature = "s3")]
+mod s3;
+mod service;
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -18,6 +23,7 @@ pub use local::LocalStore;
 pub use local_destination::LocalDestination;
 pub use location::{Location, Volume};
 pub use named::Named;
+pub use service::Access;
 
 use crate::job::BadData;
 
@@ -26,7 +32,7 @@ use crate::job::BadData;
 pub struct Stamp {
     /// The length in bytes.
     pub size: u64,
-    /// When it was last written, in nanoseconds since 1970.
+    /// When it was last written, in nanoseconds since 1970. In S3, a digest of its entity tag.
     pub modified: i64,
 }
 

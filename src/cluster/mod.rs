@@ -5,6 +5,10 @@ mod backend;
 mod bootstrap;
 mod bundle;
 mod session;
+#[cfg(feature = "slurm")]
+pub mod slurm;
+#[cfg(feature = "yarn")]
+pub mod yarn;
 
 pub use backend::{Arrival, Backend, Demand, Outcome, Recruit};
 pub use bootstrap::{AGENT_FLAG, Install, greet};

@@ -19,7 +19,11 @@ pub fn default_memory() -> usize {
         getrlimit(Resource::As).current,
         getrlimit(Resource::Data).current,
     ];
-    let allowed = limits.into_iter().flatten().fold(installed, u64::min);
+    budget_within(limits.into_iter().flatten().fold(installed, u64::min))
+}
+
+/// The default budget of a worker that, with its commands, is allowed this many bytes.
+pub fn budget_within(allowed: u64) -> usize {
     usize::try_from(allowed / SHARE).unwrap_or(usize::MAX)
 }
 

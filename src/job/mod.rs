@@ -16,7 +16,7 @@ pub use counters::{Counter, Counters, MAX_COUNTERS};
 pub use error::{BadData, Cancelled, Usage, excerpt};
 pub use id::{AttemptId, JobId, Partition, TaskId, TaskKind};
 pub use input::{Compression, CsvOptions, Format, HeaderRow, InputFormat, RaggedRows, RecordEnd};
-pub use memory::{default_memory, default_slots, open_file_limit};
+pub use memory::{budget_within, default_memory, default_slots, open_file_limit};
 pub use monitor::{Monitor, Phase};
 pub use resources::Resources;
 pub use shape::{FieldRules, Header, Shape, Syntax};

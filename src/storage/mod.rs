@@ -24,6 +24,8 @@ pub use local_destination::LocalDestination;
 pub use location::{Location, Volume};
 pub use named::Named;
 pub use service::Access;
+#[cfg(feature = "yarn")]
+pub(crate) use service::hdfs_authorities;
 
 use crate::job::BadData;
 

@@ -1,6 +1,7 @@
 //! Finds the client for a `scheme://`. Nothing is read or connected until one is asked for.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -18,13 +19,19 @@ pub(super) trait Service: Store {
 
 /// The settings and keys with which a driver reaches its services, for its workers to use too.
 ///
-/// It is secret, so it has no `Debug` and travels only over a worker's launch channel.
+/// It is secret, so it is never printed and travels only over a worker's launch channel.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Access {
     #[cfg(feature = "s3")]
     s3: Option<super::s3::Settings>,
     #[cfg(feature = "hdfs")]
     hadoop: Option<super::hdfs::Site>,
+}
+
+impl fmt::Debug for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Access(..)")
+    }
 }
 
 #[derive(Default)]
@@ -71,6 +78,13 @@ impl Access {
             _ => bail!(Usage(format!("this build lacks the cargo feature \"{feature}\""))),
         }
     }
+}
+
+/// The name nodes that this process has used.
+#[cfg(feature = "yarn")]
+pub(crate) fn hdfs_authorities() -> Vec<String> {
+    let keys = with_services(|services| services.connected.keys().cloned().collect::<Vec<_>>());
+    keys.into_iter().filter(|(scheme, _)| scheme == "hdfs").map(|(_, name)| name).collect()
 }
 
 /// The service that a location is in. All its users in a process share one client.

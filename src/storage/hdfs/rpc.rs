@@ -54,7 +54,14 @@ impl Channel {
         Ok(Self { server, user: site.claimed_user(), config, connection: None })
     }
 
+    /// The address that is tried first: the one that answered last.
+    #[cfg(feature = "yarn")]
+    pub fn address(&self) -> &str {
+        &self.server.addresses[0]
+    }
+
     /// Uses another token for future connections.
+    #[cfg(feature = "yarn")]
     pub fn set_token(&mut self, token: Token) {
         self.server.token = Some(token);
     }

@@ -40,11 +40,6 @@ impl Site {
         self.get(name).into_iter().flat_map(|items| items.split(',').map(str::trim))
     }
 
-    /// Whether a property is `true`.
-    pub fn is_on(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-    }
-
     /// Whether the cluster uses Kerberos.
     pub fn is_secure(&self) -> bool {
         self.get("hadoop.security.authentication").is_some_and(|mode| mode != "simple")

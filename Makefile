@@ -7,13 +7,18 @@ sources = $(shell { git ls-files $(1); git grep -lE '^\#!.*\b($(2))\b' -- ':!*.r
 SCRIPTS = $(call sources,'*.sh' '*.bash',bash|sh)
 PYTHON = $(call sources,'*.py',python3)
 
-.PHONY: build test lint rust
+.PHONY: build test bench lint rust
 
 build: rust
 	cargo build --release --locked
 
 test: rust
 	cargo test --locked
+
+# `make bench BENCH=--help` lists the options.
+bench: rust
+	cargo build --release --locked --bins --examples
+	bench/run.py $(BENCH)
 
 lint: rust
 	cargo fmt --check

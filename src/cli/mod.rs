@@ -2,6 +2,7 @@
 
 mod command_flags;
 mod exit;
+pub mod fetch;
 mod input_flags;
 pub mod interrupt;
 mod key_flags;

@@ -6,6 +6,7 @@
 
 mod intake;
 mod shelf;
+mod stored_run;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
 pub use intake::{Intake, Stored};
+pub use stored_run::StoredRun;
 
 use crate::job::{Counter, Phase};
 use crate::sort::{Segment, Sorter};

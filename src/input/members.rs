@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::Split;
 use super::source::{Metered, Progress};
 use super::window::Window;
+use super::{Split, bgzf};
 use crate::format::codec::Bzip2Blocks;
 use crate::job::Codec;
 
@@ -22,9 +22,6 @@ const MAX_FIRST_FRAME: u64 = 8 << 20;
 /// How much of a supposed zstd frame is decoded before a cut is made there.
 const TRIAL_BYTES: usize = 256 << 10;
 
-const BGZF_MAGIC: &[u8] = b"\x1f\x8b\x08\x04";
-const BGZF_EXTRA: &[u8] = b"\x06\0BC\x02\0";
-const BGZF_HEADER_BYTES: usize = 16;
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// Whether `file` has more places than its start at which decoding can begin.
@@ -47,7 +44,7 @@ pub(super) fn find_member(
     range: Range<u64>,
 ) -> io::Result<Option<u64>> {
     let (magic, needed) = match codec {
-        Codec::Gzip => (BGZF_MAGIC, BGZF_HEADER_BYTES),
+        Codec::Gzip => (bgzf::MAGIC, bgzf::HEADER_BYTES),
         Codec::Zstd => (ZSTD_MAGIC, TRIAL_BYTES),
         _ => return Ok(Some(range.start)),
     };
@@ -68,7 +65,7 @@ pub(super) fn find_member(
 
 fn starts_member(codec: Codec, stored: &[u8]) -> bool {
     match codec {
-        Codec::Gzip => stored.get(10..BGZF_HEADER_BYTES) == Some(BGZF_EXTRA),
+        Codec::Gzip => bgzf::starts_block(stored),
         _ => codec.decoder(stored).and_then(|mut text| text.read(&mut [0])).is_ok(),
     }
 }
@@ -96,7 +93,11 @@ fn decode(
     progress: &Arc<Progress>,
 ) -> io::Result<Box<dyn Read + Send>> {
     let stored = |end| {
-        let stored = Window::stream(file.read(range.start..end)?, u64::MAX);
+        let mut stored = file.read(range.start..end)?;
+        if codec == Codec::Gzip && end == file.stamp.size {
+            stored = Box::new(bgzf::Complete::new(stored));
+        }
+        let stored = Window::stream(stored, u64::MAX);
         io::Result::Ok(Metered { stored, progress: progress.clone() })
     };
     match codec {

@@ -5,6 +5,7 @@
 //! finds and cleans the records in it. Text that is clean already is handed on without a copy.
 
 mod batch;
+mod bgzf;
 mod csv;
 mod cuts;
 mod encoding;
@@ -21,6 +22,8 @@ mod source;
 mod split;
 mod split_file;
 mod spool;
+#[cfg(test)]
+mod tests;
 mod text;
 mod window;
 

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
 
-use super::Split;
 use super::members::Members;
 use super::window::Window;
+use super::{Split, bgzf};
 use crate::job::{BadData, Codec, Compression};
 use crate::storage::Volume;
 
@@ -97,6 +97,9 @@ impl<'a> Source<'a> {
             Compression::Given(codec) => codec,
             _ => detect(compression, path, window.peek(Codec::MAGIC_BYTES)?),
         };
+        if codec == Some(Codec::Gzip) && bgzf::starts_block(window.peek(bgzf::HEADER_BYTES)?) {
+            window = Window::stream(Box::new(bgzf::Complete::new(window)), length);
+        }
         if let Some(codec) = codec {
             let stored = Metered { stored: window, progress: progress.clone() };
             window = Window::stream(codec.decoder(stored)?, length.saturating_mul(8));

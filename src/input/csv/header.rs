@@ -245,6 +245,15 @@ impl Sample {
                 excerpt(head[place.clone()].trim_ascii_end())
             )));
         }
+        let heads_numbers =
+            |(at, name)| is_data(name) && data().any(|row| row.get(at).is_some_and(is_number));
+        if options.header == HeaderRow::Detect && row.fields().enumerate().any(heads_numbers) {
+            return Err(flaw(format!(
+                "{} looks like data, not like a header (--no-header takes it as data, and \
+                 --header-line 1 as the header)",
+                excerpt(head[place.clone()].trim_ascii_end())
+            )));
+        }
         table.columns = row.fields().map(|name| name.trim_ascii().into()).collect();
 
         // Spreadsheets save the unused columns to the right of a table too.

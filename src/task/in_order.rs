@@ -95,6 +95,13 @@ struct Piece<'q, 'a> {
 }
 
 impl Piece<'_, '_> {
+    /// Only for the piece whose turn it is.
+    fn write_held(&mut self) -> io::Result<()> {
+        lock(&self.queue.out).write_all(&self.bytes)?;
+        self.bytes.clear();
+        Ok(())
+    }
+
     fn finish(mut self) -> io::Result<()> {
         let mut state = self.queue.wait_until(|_| true)?;
         if state.turn != self.number {
@@ -103,7 +110,7 @@ impl Piece<'_, '_> {
         }
         loop {
             drop(state);
-            self.flush()?;
+            self.write_held()?;
             state = lock(&self.queue.state);
             state.spare.push(self.bytes);
             state.turn += 1;
@@ -121,16 +128,14 @@ impl Write for Piece<'_, '_> {
         let has_turn = self.queue.wait_until(|state| has_room || state.turn == self.number)?.turn
             == self.number;
         if has_turn {
-            self.flush()?;
+            self.write_held()?;
             return lock(&self.queue.out).write(bytes);
         }
         self.bytes.write(bytes)
     }
 
-    /// Only for the piece whose turn it is.
+    /// Held bytes must wait for their turn, whoever asks.
     fn flush(&mut self) -> io::Result<()> {
-        lock(&self.queue.out).write_all(&self.bytes)?;
-        self.bytes.clear();
         Ok(())
     }
 }
@@ -163,7 +168,8 @@ mod tests {
         for held in [0, 100, 10_000] {
             let mut out = Vec::new();
             let make = |number, out: &mut (dyn Write + Send)| {
-                Ok(piece(number).chunks(40).try_for_each(|chunk| out.write_all(chunk))?)
+                piece(number).chunks(40).try_for_each(|chunk| out.write_all(chunk))?;
+                Ok(out.flush()?)
             };
             write_in_order(500, 4, held, &mut out, make).unwrap();
             assert!(out.into_iter().eq((0..500).flat_map(piece)));

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test target uses a part")]
 
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -26,6 +27,13 @@ pub fn tools() -> PathBuf {
     env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
 }
 
+/// The seeds of a property test: the first `count`, or those that `SEEDS=FIRST..END` names.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(named) = env::var("SEEDS") else { return 0..count };
+    let (first, end) = named.split_once("..").expect("SEEDS=FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 /// Waits until a condition holds.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
@@ -46,6 +54,11 @@ impl Sandbox {
             fs::create_dir(root.path().join(name)).unwrap();
         }
         Self(root)
+    }
+
+    /// The folder that holds the working, home and scratch folders.
+    pub fn root(&self) -> &Path {
+        self.0.path()
     }
 
     /// A path in the working folder.

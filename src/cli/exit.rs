@@ -1,6 +1,7 @@
 //! How a tool starts and ends.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -8,13 +9,25 @@ use anyhow::Result;
 use clap::Parser;
 use signal_hook::consts::SIGXFSZ;
 
-use super::{Stdout, interrupt};
+use super::{Stdout, agent, interrupt};
 use crate::job::Usage;
+use crate::program::{Application, Standard};
 
 /// Parses the arguments, runs the tool, and turns its result into a message and an exit status.
 pub fn main<A: Parser>(tool: impl FnOnce(A) -> Result<()>) -> ExitCode {
+    main_with(&Standard::default(), tool)
+}
+
+/// As [`main`], for a tool whose copies on other hosts run the tasks of `application`.
+pub fn main_with<A: Parser>(
+    application: &dyn Application,
+    tool: impl FnOnce(A) -> Result<()>,
+) -> ExitCode {
     // Caught, the signal for passing `ulimit -f` becomes a failed write, which names its file.
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+    if let Some(status) = agent::serve_if_asked(application) {
+        return status;
+    }
     let result = tool(A::parse());
     interrupt::die_if_received();
     let Some(error) = result.err().filter(|_| !Stdout::reader_left()) else {
@@ -23,4 +36,10 @@ pub fn main<A: Parser>(tool: impl FnOnce(A) -> Result<()>) -> ExitCode {
     // With stderr gone, the exit status is all that is left to say it with.
     let _ = writeln!(io::stderr(), "{}: {error:#}", A::command().get_name());
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
+
+/// The name that this process was started by.
+pub fn program_name() -> String {
+    let started_as = std::env::args_os().next().unwrap_or_default();
+    Path::new(&started_as).file_name().unwrap_or_default().display().to_string()
 }

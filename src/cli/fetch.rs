@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use rayon::prelude::*;
 
-use super::{CommandFlags, MergeFlags, ResourceFlags, stage};
+use super::{CommandFlags, MergeFlags, ResourceFlags, SshFlags, stage};
 use crate::job::{Logic, Partition, TaskKind};
 use crate::program::Standard;
 use crate::sort::{Origin, Run, RunSet, Segment, Sorter};
@@ -47,10 +47,13 @@ pub struct Args {
     resources: ResourceFlags,
     #[command(flatten)]
     merge: MergeFlags,
+    #[command(flatten)]
+    ssh: SshFlags,
 }
 
 /// Copies the partition and prints the copies' paths.
 pub fn run(args: Args) -> Result<()> {
+    args.ssh.install()?;
     stage::require_printable(&args.dir)?;
     let partition = Partition(args.partition);
     let names = stage::paths(args.map_outputs)?;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 
 use super::stage::{self, Source};
-use super::{CommandFlags, FieldFlags, InputFlags, MapperFlags, ResourceFlags, Stdout};
+use super::{CommandFlags, FieldFlags, InputFlags, MapperFlags, ResourceFlags, SshFlags, Stdout};
 use crate::job::{Logic, SortSettings, TaskKind, Usage};
 use crate::program::{Application, Standard};
 use crate::task::{Attempt, print_mapped, run_map_only, write_in_order};
@@ -44,10 +44,13 @@ pub struct Args {
     commands: CommandFlags,
     #[command(flatten)]
     resources: ResourceFlags,
+    #[command(flatten)]
+    ssh: SshFlags,
 }
 
 /// Prints the mapper's records.
 pub fn run(args: Args) -> Result<()> {
+    args.ssh.install()?;
     let source = match args.inputs.is_empty() && !args.input.names_inputs() {
         true => Source::of_split_file(&args.input, &args.splits.unwrap_or_else(|| "-".into()))?,
         false => Source::of_inputs(&args.input, &args.inputs)?,

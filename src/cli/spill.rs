@@ -9,6 +9,7 @@ use clap::Parser;
 use super::stage::{self, Source};
 use super::{
     CombinerFlag, CommandFlags, InputFlags, KeyFlags, MapperFlags, ResourceFlags, SortFlags,
+    SshFlags,
 };
 use crate::job::{Logic, TaskKind, Usage};
 use crate::program::{Application, Standard};
@@ -61,10 +62,13 @@ pub struct Args {
     resources: ResourceFlags,
     #[command(flatten)]
     sort: SortFlags,
+    #[command(flatten)]
+    ssh: SshFlags,
 }
 
 /// Writes spills and prints their paths.
 pub fn run(args: Args) -> Result<()> {
+    args.ssh.install()?;
     stage::require_printable(&args.dir)?;
     let mapping = args.mapper.logic(&args.input.format.checked()?)?;
     let logic = args.keys.apply(Logic { combiner: args.combiner.combiner, ..mapping })?;

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use anyhow::{Result, bail};
 use clap::Parser;
 
-use super::{InputFlags, Stdout};
+use super::{InputFlags, SshFlags, Stdout};
 use crate::input::{self, SplitSize};
 use crate::job::Usage;
 use crate::storage::Kind;
@@ -39,10 +39,13 @@ pub struct Args {
 
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    ssh: SshFlags,
 }
 
 /// Prints the splits of the inputs.
 pub fn run(args: Args) -> Result<()> {
+    args.ssh.install()?;
     let format = args.input.format.checked()?;
     let inputs = input::list(&args.input.inputs(&args.inputs)?)?;
     if let Some(pipe) = inputs.iter().find(|input| input.status.kind == Kind::Stream) {

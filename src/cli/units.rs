@@ -25,6 +25,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     parsed.ok_or_else(|| "expected a duration, such as 90, 500ms, 10m or 2h".to_owned())
 }
 
+/// Reads a [`duration`] that is not zero.
+pub fn period(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "it must be above 0".into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -17,6 +17,11 @@ pub trait Backend: Send {
     /// The driver has hung up on a worker on `host`, and would welcome another.
     fn lost(&mut self, _host: &str) {}
 
+    /// Whether `host:path` is to be read by a worker on `host`, and by no other.
+    fn serves(&self, _host: &str) -> bool {
+        false
+    }
+
     /// This share of the job, from 0 to 1, is done.
     fn progress(&mut self, _done: f32) {}
 

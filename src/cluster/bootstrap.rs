@@ -96,12 +96,13 @@ fn upload(name: &str, shell_in: &mut impl Write, alive: impl Fn()) -> Result<()>
 /// One compound command, so that the shell reads all of it before it runs any.
 fn script(install: &Install) -> Result<Vec<u8>> {
     let mut lines = vec![b"{".to_vec()];
+    if let Some(cache) = &install.cache {
+        lines.push([b"export MRKIT_CACHE=", &quote(cache)?[..]].concat());
+    }
     if let Some(program) = &install.program {
         lines.push([b"exec ", &quote(program)?[..], b" ", AGENT_FLAG.as_bytes()].concat());
     } else {
         let bundle = Bundle::own()?;
-        let cache = quote(install.cache.as_deref().unwrap_or_default())?;
-        lines.push([b"cache=", &cache[..]].concat());
         lines.push(format!("mark={MARK} machine='{}' hash={}", machine(), bundle.hash).into());
         lines.push(include_bytes!("bootstrap.sh").to_vec());
         for file in &bundle.files {

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# Installs a bundle in a host's cache. The driver sends this to sh on stdin, with $mark, $machine,
-# $cache and $hash set, and answers each "want" with that file's bytes.
+# Installs a bundle in a host's cache. The driver sends this to sh on stdin, with $mark, $machine
+# and $hash set, and answers each "want" with that file's bytes.
 say() { printf '\n%s %s\n' "$mark" "$*"; }
 give_up() { say "$@"; exit 1; }
 has_size() { [ -f "$1" ] && [ "$(wc -c <"$1")" -eq "$2" ]; }
@@ -21,6 +21,6 @@ fetch() {
 
 say login
 [ "$(uname -sm)" = "$machine" ] || give_up machine "$(uname -sm)"
-folder=${cache:-${XDG_CACHE_HOME:-$HOME/.cache}/mrkit}/bin/$hash
+folder=${MRKIT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/mrkit}/bin/$hash
 case $folder in /*) ;; *) folder=$PWD/$folder ;; esac
 (umask 077 && mkdir -p "$folder" && touch "$folder") || give_up unwritable "$folder"

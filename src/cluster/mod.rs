@@ -7,6 +7,7 @@ mod bundle;
 mod session;
 #[cfg(feature = "slurm")]
 pub mod slurm;
+mod ssh;
 #[cfg(feature = "yarn")]
 pub mod yarn;
 
@@ -14,3 +15,4 @@ pub use backend::{Arrival, Backend, Demand, Outcome, Recruit};
 pub use bootstrap::{AGENT_FLAG, Install, greet};
 pub use bundle::{Bundle, BundledFile};
 pub use session::Session;
+pub use ssh::{Host, Ssh, SshSettings};

@@ -12,7 +12,6 @@ use super::members::Members;
 use super::window::Window;
 use super::{Split, bgzf};
 use crate::job::{BadData, Codec, Compression};
-use crate::storage::Volume;
 
 /// Below this, copying a split is quicker than mapping it.
 const MIN_MAPPED_BYTES: u64 = 512 << 10;
@@ -48,8 +47,9 @@ impl Source<'static> {
 
     fn open_named(split: &Split, compression: Compression, name: String) -> io::Result<Self> {
         let (path, size) = (split.location.path(), split.stamp.size);
-        let mappable = split.location.volume == Volume::Local && split.length >= MIN_MAPPED_BYTES;
-        if split.is_whole() && !mappable {
+        let store = split.location.store().map_err(io::Error::other)?;
+        let mappable = (split.length >= MIN_MAPPED_BYTES).then(|| store.local_path(path)).flatten();
+        if split.is_whole() && mappable.is_none() {
             return Self::decoding(split.read(0..size)?, size, path, compression, name);
         }
         let mut head = Vec::new();
@@ -59,12 +59,12 @@ impl Source<'static> {
             return Self::decoding(split.read(0..size)?, size, path, compression, name);
         }
         let progress = Arc::<Progress>::default();
-        let window = match codec {
-            Some(codec) => {
+        let window = match (codec, mappable) {
+            (Some(codec), _) => {
                 Window::stream(Box::new(Members::new(split, codec, &progress)?), u64::MAX)
             }
-            None if mappable => Window::mapped(path, split.stamp, split.start)?,
-            None => Window::stream(split.read(split.start..size)?, split.length.max(4096)),
+            (None, Some(path)) => Window::mapped(&path, split.stamp, split.start)?,
+            (None, None) => Window::stream(split.read(split.start..size)?, split.length.max(4096)),
         };
         if codec.is_none() && split.end() < size {
             progress.limit.get_or_init(|| split.length);

@@ -46,6 +46,10 @@ impl Store for LocalStore {
         Ok(Box::new(FileRange { file, stamp, range }))
     }
 
+    fn local_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(path.to_owned())
+    }
+
     fn canonical(&self, path: &Path) -> io::Result<PathBuf> {
         fs::canonicalize(path)
     }

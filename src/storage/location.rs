@@ -5,7 +5,7 @@ use std::fmt;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
@@ -28,6 +28,18 @@ pub enum Volume {
         /// The name node or the bucket.
         authority: String,
     },
+}
+
+type Delegate = Arc<dyn Fn(&Volume) -> Result<Option<Arc<dyn Store>>> + Send + Sync>;
+
+static DELEGATE: RwLock<Option<Delegate>> = RwLock::new(None);
+
+/// From now on, asks `stores` first for the store of any volume. This is how the layers that have
+/// connections make other hosts' files readable.
+pub fn delegate(
+    stores: impl Fn(&Volume) -> Result<Option<Arc<dyn Store>>> + Send + Sync + 'static,
+) {
+    *DELEGATE.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(stores));
 }
 
 /// A path and the volume that it is on.
@@ -101,10 +113,14 @@ impl Location {
 
     /// The store that serves this location's volume.
     pub fn store(&self) -> Result<Arc<dyn Store>> {
+        let stores = DELEGATE.read().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some(store) = stores.map_or(Ok(None), |stores| stores(&self.volume))? {
+            return Ok(store);
+        }
         match &self.volume {
             Volume::Local => Ok(Arc::new(LocalStore)),
             Volume::Host(host) => bail!(
-                "{self}: there is no such file here, and this build cannot read from the host {host}"
+                "{self}: there is no such file here, and this program cannot read from the host {host}"
             ),
             Volume::Service { scheme, authority } => Ok(service::connect(scheme, authority)?),
         }

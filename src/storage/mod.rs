@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use destination::{Destination, Draft, Receipt, SUCCESS, TEMPORARY};
 pub use local::LocalStore;
 pub use local_destination::LocalDestination;
-pub use location::{Location, Volume};
+pub use location::{Location, Volume, delegate};
 pub use named::Named;
 pub use service::Access;
 #[cfg(feature = "yarn")]
@@ -97,6 +97,11 @@ pub trait Store: Send + Sync {
     /// The hosts that hold most of `range` on their own disks.
     fn hosts(&self, _path: &Path, _range: Range<u64>) -> io::Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    /// Where this process can open and map the file itself, if anywhere.
+    fn local_path(&self, _path: &Path) -> Option<PathBuf> {
+        None
     }
 
     /// The one spelling of a path that all its spellings lead to.

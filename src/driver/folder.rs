@@ -1,0 +1,128 @@
+//! Where jobs are on record. Every path in a job's folder is made here.
+//!
+//! ```text
+//! jobs/JOB/job.xml, job.split, job.splitmetainfo   as Hadoop writes them
+//! jobs/JOB/events.jsonl                            the event log
+//! jobs/JOB/logs/ATTEMPT.log                        commands' stderr
+//! jobs/JOB/files/                                  shipped files, while the job runs
+//! unfinished/JOB                                   an empty file, while there may be work to resume
+//! ```
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use anyhow::{Context, Result};
+
+use crate::job::{AttemptId, JobId, Resources};
+use crate::worker::{children, open_private};
+
+/// The folders of one user's jobs.
+#[derive(Clone, Debug)]
+pub struct History(PathBuf);
+
+impl History {
+    /// `mrkit` in `$XDG_STATE_HOME`, by default `~/.local/state`. A user who has no home to write
+    /// in, as in many containers, gets a folder in the default scratch folder.
+    pub fn open() -> Result<Self> {
+        let state =
+            env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")));
+        let user = rustix::process::geteuid().as_raw();
+        let homeless =
+            Resources::default().scratch_folders()[0].join(format!("mrkit-history-{user}"));
+        (state.and_then(|state| Self::at(&state.join("mrkit")).ok()))
+            .map_or_else(|| Self::at(&homeless), Ok)
+            .context("cannot keep a record of jobs; set XDG_STATE_HOME to a writable folder")
+    }
+
+    fn at(root: &Path) -> io::Result<Self> {
+        let history = Self(std::path::absolute(root)?);
+        open_private(root)?;
+        rustix::fs::access(root, rustix::fs::Access::WRITE_OK)?;
+        fs::create_dir_all(root.join("unfinished"))?;
+        Ok(history)
+    }
+
+    /// Every job, in no order.
+    pub fn jobs(&self) -> impl Iterator<Item = JobFolder> {
+        self.listed_in("jobs")
+    }
+
+    /// The jobs that are running or may have left work to resume.
+    pub fn unfinished(&self) -> impl Iterator<Item = JobFolder> {
+        self.listed_in("unfinished")
+    }
+
+    /// The folder of a job, whether or not it exists.
+    pub fn job(&self, id: JobId) -> JobFolder {
+        self.named(id.to_string().as_ref())
+    }
+
+    fn listed_in(&self, list: &str) -> impl Iterator<Item = JobFolder> {
+        children(&self.0.join(list)).filter_map(|path| Some(self.named(path.file_name()?.as_ref())))
+    }
+
+    fn named(&self, name: &Path) -> JobFolder {
+        let path = self.0.join("jobs").join(name);
+        JobFolder { path, unfinished: self.0.join("unfinished").join(name) }
+    }
+}
+
+/// The record of one job.
+#[derive(Clone, Debug)]
+pub struct JobFolder {
+    path: PathBuf,
+    unfinished: PathBuf,
+}
+
+impl JobFolder {
+    /// The folder itself.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The event log.
+    pub fn events(&self) -> PathBuf {
+        self.path.join("events.jsonl")
+    }
+
+    /// The folder of the attempts' logs.
+    pub fn logs(&self) -> PathBuf {
+        self.path.join("logs")
+    }
+
+    /// What an attempt's commands wrote to stderr. There is no file if they wrote nothing.
+    pub fn log(&self, attempt: AttemptId) -> PathBuf {
+        crate::worker::log_path(&self.logs(), attempt)
+    }
+
+    /// The tree of shipped files.
+    pub fn files(&self) -> PathBuf {
+        self.path.join("files")
+    }
+
+    /// Makes the folder, with Hadoop's three files in it.
+    pub(super) fn create(&self, xml: &str, split: &[u8], meta_info: &[u8]) -> Result<()> {
+        let files =
+            [("job.xml", xml.as_bytes()), ("job.split", split), ("job.splitmetainfo", meta_info)];
+        fs::create_dir_all(self.logs())
+            .and_then(|()| {
+                files.iter().try_for_each(|(name, bytes)| fs::write(self.path.join(name), bytes))
+            })
+            .with_context(|| format!("cannot write the job folder {:?}", self.path))
+    }
+
+    /// Lists the job as unfinished.
+    pub(super) fn mark_unfinished(&self) -> Result<()> {
+        File::create(&self.unfinished)
+            .with_context(|| format!("cannot create {:?}", self.unfinished))?;
+        Ok(())
+    }
+
+    /// Takes the job off that list, so it can no longer be resumed.
+    pub fn close(&self) {
+        let _ = fs::remove_file(&self.unfinished);
+        let _ = fs::remove_dir_all(self.files());
+    }
+}

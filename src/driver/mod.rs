@@ -1,0 +1,268 @@
+//! Sees one job through: Hadoop's client, resource manager and application master in one process.
+//!
+//! [`run`] puts the job on record, starts workers, and then loops: what workers report becomes
+//! the scheduler's events, and its actions become their orders. Whatever happens is written to the
+//! event log, and what the driver knows of results is only what that log says, so a resumed job
+//! starts from the same knowledge.
+
+mod actions;
+mod crew;
+mod describe;
+mod ending;
+mod failure;
+mod folder;
+mod journal;
+mod log;
+mod maps;
+mod observer;
+mod output;
+mod printer;
+mod reduces;
+mod reports;
+mod resume;
+mod services;
+mod settings;
+mod ship;
+mod submit;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use crossbeam_channel::{Receiver, never, select_biased, tick, unbounded};
+
+pub use failure::{FailedWork, TaskFailure};
+pub use folder::{History, JobFolder};
+pub use log::{Entry, Event, LOG_VERSION, LogReader, PlannedMap, Submitted};
+pub use observer::{Observer, Progress, Running, Stage};
+pub use output::OutputFolder;
+pub use settings::Settings;
+pub use ship::Shipped;
+
+use crate::cluster::{Arrival, Backend};
+use crate::input::Plan;
+use crate::job::{AttemptId, Cancelled, Counter, Counters, Job, TaskId, TaskKind};
+use crate::program::Application;
+use crate::schedule::{self, Scheduler, WorkerId};
+use crate::worker::{Keys, Product, Scratch, Trouble};
+use crew::Crew;
+use journal::Journal;
+use maps::Maps;
+use output::Output;
+use reduces::Reduces;
+
+/// How often deadlines are checked and progress is shown.
+const TICK: Duration = Duration::from_millis(200);
+/// How long the first worker waits for hosts that are slow to answer.
+const MUSTER: Duration = Duration::from_secs(2);
+
+/// A job, with what it reads and where it writes.
+pub struct Submission {
+    /// What is computed. Its shapes are the plan's.
+    pub job: Job,
+    /// What there is to read.
+    pub plan: Plan,
+    /// `None` is stdout.
+    pub output: Option<OutputFolder>,
+    /// What tasks find in their working folder, besides the files that commands name.
+    pub files: Vec<Shipped>,
+    /// Whether tasks get a private working folder even on this machine and with no `files`.
+    pub isolate: bool,
+}
+
+impl Submission {
+    /// A job that prints its result and ships nothing of its own.
+    pub fn new(job: Job, plan: Plan) -> Self {
+        Self { job, plan, output: None, files: Vec::new(), isolate: false }
+    }
+}
+
+/// What a driver needs of the program that it is part of.
+pub struct Caller<'a> {
+    /// Starts the workers; `None` runs one in this process.
+    pub backend: Option<Box<dyn Backend>>,
+    /// Takes the result of a job that has no output folder.
+    pub stdout: Box<dyn Write + Send>,
+    /// Follows the job.
+    pub observer: &'a mut dyn Observer,
+    /// Whether the user wants the job stopped. It is asked several times a second.
+    pub interrupted: &'a dyn Fn() -> bool,
+}
+
+/// Runs a job to its end, and returns its counters.
+pub fn run<'a>(
+    submission: Submission,
+    application: &dyn Application,
+    settings: &'a Settings,
+    caller: Caller<'a>,
+) -> Result<Counters> {
+    let mut driver = submit::submit(submission, application, settings, caller)?;
+    let result = driver.conduct();
+    driver.end(result)
+}
+
+struct Driver<'a> {
+    job: Arc<Job>,
+    settings: &'a Settings,
+    interrupted: &'a dyn Fn() -> bool,
+    started: Instant,
+    journal: Journal<'a>,
+    scheduler: Scheduler,
+    backend: Option<Box<dyn Backend>>,
+    crew: Crew,
+    maps: Maps,
+    reduces: Reduces,
+    output: Arc<Output>,
+    /// News of each task that has been printed.
+    prints: Receiver<Result<()>>,
+    printed: u32,
+    /// For what waits on this machine, if anything may have to.
+    scratch: Option<Arc<Scratch>>,
+    resumable: bool,
+    /// Set once the scheduler has all the results that it wants.
+    complete: bool,
+    reused: u32,
+    /// The size of the entries in `job.split`.
+    split_bytes: u64,
+    /// The counters of every commit so far, to refuse too many early.
+    counted: Counters,
+    running: BTreeMap<AttemptId, Running>,
+    /// What the attempt that is being committed made.
+    offered: Option<(Product, Keys)>,
+    /// Map output of earlier runs that workers have found intact.
+    found: HashMap<TaskId, (WorkerId, Keys)>,
+    /// What last went wrong for each task, and on which host.
+    troubles: HashMap<TaskId, (Trouble, String)>,
+}
+
+impl Driver<'_> {
+    /// Returns when the output is whole, or never will be.
+    fn conduct(&mut self) -> Result<()> {
+        let (announce, mut arrivals) = unbounded();
+        let demand = self.maps.demand(&self.job, &self.settings.resources);
+        self.backend.as_mut().map(|backend| backend.start(&demand, announce)).transpose()?;
+
+        let (clock, reports, prints) = (tick(TICK), self.crew.reports(), self.prints.clone());
+        while !self.is_done() {
+            let piped = self
+                .maps
+                .piped(if self.is_map_only() { self.unprinted() } else { 0 }, self.crew.slots());
+            select_biased! {
+                recv(prints) -> print => self.printed += print?.map(|()| 1)?,
+                recv(reports) -> first => {
+                    // Only those that are there now, so that the clock gets its turn.
+                    for (worker, report) in [first?].into_iter().chain(reports.try_iter().take(reports.len())) {
+                        self.hear(worker, report)?;
+                    }
+                }
+                recv(arrivals) -> arrival => match arrival {
+                    Ok(arrival) => self.welcome(arrival)?,
+                    Err(_) => arrivals = never(),
+                },
+                recv(piped) -> deal => match deal {
+                    Ok(deal) => self.add_maps(deal?)?,
+                    Err(_) => self.close_maps()?,
+                },
+                default(TICK) => {}
+            }
+            ensure!(!(self.interrupted)(), Cancelled);
+            if clock.try_recv().is_ok() {
+                self.tick()?;
+            }
+            self.muster()?;
+            self.crew.spread_news();
+            self.journal.flush();
+        }
+        self.commit_output()
+    }
+
+    fn is_done(&self) -> bool {
+        self.complete && self.unprinted() == 0
+    }
+
+    fn unprinted(&self) -> u32 {
+        let tasks = if self.is_map_only() { self.maps.len() } else { self.reduces.len() };
+        if self.output.prints() { tasks - self.printed } else { 0 }
+    }
+
+    fn is_map_only(&self) -> bool {
+        self.job.logic.reducers == 0
+    }
+
+    fn welcome(&mut self, arrival: Arrival) -> Result<()> {
+        match arrival {
+            Arrival::Worker(recruit) => self.crew.enlist(recruit),
+            Arrival::Missing(host, cause) => self.journal.missing(host, format!("{cause:#}")),
+            Arrival::Assembled => self.crew.assembled = true,
+            Arrival::NoMore => self.crew.closing = true,
+            Arrival::Stop(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Plans the tasks once it is known how many can run, and which are done already.
+    fn muster(&mut self) -> Result<()> {
+        let settled = self.crew.is_settled();
+        let patience =
+            if self.journal.ledger.is_resumed() { self.settings.host_timeout } else { MUSTER };
+        if self.maps.is_unplanned()
+            && self.crew.ready_for().is_some_and(|waited| settled || waited > patience)
+        {
+            self.plan()?;
+        }
+        if settled && std::mem::take(&mut self.crew.closing) {
+            self.tell(schedule::Event::NoMoreWorkers)?;
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self) -> Result<()> {
+        for worker in self.crew.silent_recruits(self.settings.host_timeout) {
+            self.lose(worker, Some(self.silence()))?;
+        }
+        self.tell(schedule::Event::Tick)?;
+        let progress = self.progress();
+        self.backend.iter_mut().for_each(|backend| backend.progress(progress.share_done()));
+        self.journal.observer.progress(&progress);
+        Ok(())
+    }
+
+    fn progress(&self) -> Progress {
+        let ledger = &self.journal.ledger;
+        let mut maps =
+            Stage { tasks: self.maps.len(), bytes: self.maps.bytes(), ..Stage::default() };
+        let mut reduces = Stage { tasks: self.reduces.len(), ..Stage::default() };
+        for won in ledger.standing() {
+            match won.attempt.task.kind {
+                TaskKind::Map => {
+                    maps.tasks_done += 1;
+                    maps.bytes_done += ledger.maps[won.attempt.task.number as usize].bytes;
+                    reduces.bytes += won.product.stored;
+                }
+                TaskKind::Reduce => {
+                    reduces.tasks_done += 1;
+                    reduces.bytes_done += won.product.counters.get(Counter::ReduceShuffleBytes);
+                }
+            }
+        }
+        for Running { attempt, activity, .. } in self.running.values() {
+            let stage = if attempt.task.kind == TaskKind::Map { &mut maps } else { &mut reduces };
+            stage.bytes_done += activity.consumed;
+        }
+        // Twins read the same bytes, and so do ranges at their ends.
+        for stage in [&mut maps, &mut reduces] {
+            stage.bytes_done = stage.bytes_done.min(stage.bytes);
+        }
+        let (elapsed, running) = (self.started.elapsed(), self.running.values().cloned().collect());
+        Progress {
+            elapsed,
+            maps,
+            reduces,
+            workers: self.crew.ready(),
+            retries: ledger.retries,
+            running,
+        }
+    }
+}

@@ -3,6 +3,7 @@
 pub mod cli;
 pub mod cluster;
 pub mod driver;
+pub mod dump;
 pub mod format;
 pub mod input;
 pub mod job;

@@ -2,6 +2,7 @@
 
 pub mod agent;
 mod command_flags;
+pub mod dump;
 mod exit;
 pub mod fetch;
 mod hosts;

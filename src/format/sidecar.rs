@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::cursor::{Cursor, push_text};
 use super::{Damaged, vint};
 
-const MAGIC: &[u8] = b"MRKITRUN";
+/// How every sidecar starts.
+pub const MAGIC: &[u8] = b"MRKITRUN";
 const VERSION: u64 = 1;
 
 /// The most bytes of a key that a block is listed under.

@@ -1,5 +1,6 @@
 //! Hadoop's common Writable types: how each is serialised and how it prints.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use super::cursor::push_text;
@@ -155,6 +156,17 @@ impl<'a> Datum<'a> {
             Writable::Text => out.extend_from_slice(self.bytes),
             _ => self.push_converted(out),
         }
+    }
+
+    /// What [`push_printed`](Self::push_printed) appends.
+    #[inline]
+    pub fn printed(self) -> Cow<'a, [u8]> {
+        if self.kind == Writable::Text {
+            return self.bytes.into();
+        }
+        let mut text = Vec::new();
+        self.push_converted(&mut text);
+        text.into()
     }
 
     fn push_converted(self, out: &mut Vec<u8>) {

@@ -135,7 +135,8 @@ impl Frame {
     }
 }
 
+/// A stored key or value without the length that starts a `Text`; `None` if it has no bytes.
 #[inline(always)]
-fn unmarked(serialised: &[u8]) -> Option<&[u8]> {
+pub fn unmarked(serialised: &[u8]) -> Option<&[u8]> {
     serialised.get(vint::len_from_first(*serialised.first()?)..)
 }

@@ -10,9 +10,9 @@ mod frame;
 mod reader;
 mod stream;
 
-pub use frame::{Frame, KeyMark, Record};
+pub use frame::{Frame, KeyMark, Record, unmarked};
 pub use reader::{Reader, Source};
-pub use stream::{Stream, detect_codec};
+pub use stream::{SEGMENT_CODECS, Stream, detect_codec};
 
 /// What ends the body of a segment: two lengths of -1.
 pub const END_MARKER: [u8; 2] = [0xff, 0xff];

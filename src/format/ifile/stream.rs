@@ -10,6 +10,10 @@ use crate::format::Damaged;
 use crate::format::index::Entry;
 use crate::job::Codec;
 
+/// The codecs that Hadoop may have compressed a segment with.
+pub const SEGMENT_CODECS: [Codec; 6] =
+    [Codec::Deflate, Codec::Gzip, Codec::Bzip2, Codec::Zstd, Codec::Snappy, Codec::HadoopLz4];
+
 const CHUNK: usize = 64 << 10;
 
 /// Decompresses a segment, and checks its checksum and its length on reaching the end.
@@ -80,13 +84,11 @@ impl<R: Read> Read for Checked<R> {
 
 /// Finds the compression of a segment that has no sidecar, by trying each of Hadoop's on its start.
 pub fn detect_codec<R: Read + Send>(entry: Entry, open: impl Fn() -> R) -> Result<Option<Codec>> {
-    let codecs =
-        [Codec::Deflate, Codec::Gzip, Codec::Bzip2, Codec::Zstd, Codec::Snappy, Codec::HadoopLz4];
     let decodes = |&codec: &Codec| {
         Stream::new(open(), entry, Some(codec))
             .is_ok_and(|mut stream| stream.fill(&mut Vec::new()).is_ok())
     };
-    let codec = codecs.into_iter().find(decodes);
+    let codec = SEGMENT_CODECS.into_iter().find(decodes);
     ensure!(
         codec.is_some() || entry.stored_len == entry.raw_len + CHECKSUM_LEN,
         Damaged("the first segment is compressed, but none of Hadoop's codecs reads it".into())

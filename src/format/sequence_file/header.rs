@@ -12,10 +12,15 @@ use crate::format::cursor::push_text;
 use crate::job::{Codec, excerpt};
 
 /// How every SequenceFile starts, before its version.
-pub const MAGIC: &[u8] = b"SEQ";
+const MAGIC: &[u8] = b"SEQ";
 const VERSION: u8 = 6;
 /// Real headers take about a hundred bytes.
 const MAX_HEADER_BYTES: usize = 1 << 20;
+
+/// Whether a file that starts with `head` is a SequenceFile, and not text that starts with "SEQ".
+pub fn is_start(head: &[u8]) -> bool {
+    matches!(head.strip_prefix(MAGIC), Some([..=VERSION, ..]))
+}
 
 /// What is compressed, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,7 +16,7 @@ mod source;
 mod tests;
 mod writer;
 
-pub use header::{Compression, Header, MAGIC};
+pub use header::{Compression, Header, is_start};
 pub use reader::Reader;
 pub use writer::Writer;
 

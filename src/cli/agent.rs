@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use crossbeam_channel::{Receiver, bounded};
 
 use super::interrupt;
@@ -30,7 +30,12 @@ pub fn serve_if_asked(application: &dyn Application) -> Option<ExitCode> {
 fn serve(application: &dyn Application) -> Result<()> {
     let (stop, stopped) = bounded(1);
     interrupt::on_interrupt(GRACE, move || stop.send(()).unwrap_or_default())?;
-    let (link, incoming) = link_over_stdio()?;
+    let (link, incoming) = match &Vec::from_iter(std::env::args_os().skip(2))[..] {
+        #[cfg(feature = "yarn")]
+        [driver, container] => crate::cluster::yarn::dial(driver, container)?,
+        [] => link_over_stdio()?,
+        _ => bail!("an agent takes no such arguments"),
+    };
     worker::serve(&link, incoming, application, &stopped)
 }
 

@@ -10,6 +10,7 @@ mod input_flags;
 pub mod interrupt;
 mod key_flags;
 mod logic_flags;
+mod manager_flags;
 pub mod map;
 pub mod merge;
 mod progress;

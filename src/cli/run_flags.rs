@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{Args, value_parser};
 
+use super::manager_flags::ManagerFlags;
 use super::progress::Display;
 use super::{ResourceFlags, SshFlags, Stdout, hosts, interrupt, units};
 use crate::cluster::Backend;
@@ -65,6 +66,8 @@ pub struct RunFlags {
     hosts: Option<PathBuf>,
 
     #[command(flatten)]
+    manager: ManagerFlags,
+    #[command(flatten)]
     ssh: SshFlags,
     #[command(flatten)]
     shuffle: ShuffleFlags,
@@ -119,10 +122,9 @@ impl RunFlags {
     fn backend(&self) -> Result<Option<Box<dyn Backend>>> {
         let hosts = self.hosts.as_deref().map(hosts::read).transpose()?;
         let ssh = self.ssh.install_for(hosts.clone().unwrap_or_default())?;
-        Ok(hosts.map(|hosts| {
-            ssh.warm(hosts.into_iter().map(|host| host.login));
-            Box::new(ssh.backend()) as _
-        }))
+        let Some(hosts) = hosts else { return self.manager.backend(self.ssh.installed_copy()) };
+        ssh.warm(hosts.into_iter().map(|host| host.login));
+        Ok(Some(Box::new(ssh.backend())))
     }
 
     fn settings(&self, defaults: Settings) -> Settings {

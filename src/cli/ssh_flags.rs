@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::units;
-use crate::cluster::{Host, Ssh, SshSettings};
+use crate::cluster::{Host, Install, Ssh, SshSettings};
 use crate::driver::Settings;
 use crate::job::Usage;
 
@@ -53,6 +53,10 @@ impl SshFlags {
             patience: self.host_timeout(),
             hosts,
         }))
+    }
+
+    pub(super) fn installed_copy(&self) -> Install {
+        Install { program: self.remote_bin.clone(), cache: None }
     }
 
     pub(super) fn host_timeout(&self) -> Duration {

@@ -22,6 +22,9 @@ pub trait Backend: Send {
         false
     }
 
+    /// The agent on `host` could not become a worker, and another would fare no better.
+    fn unfit(&mut self, _host: &str) {}
+
     /// This share of the job, from 0 to 1, is done.
     fn progress(&mut self, _done: f32) {}
 
@@ -54,6 +57,8 @@ pub enum Arrival {
     Assembled,
     /// Losing the last worker should now end the job, as no other is sure to come.
     NoMore,
+    /// Something that the user should know.
+    Notice(String),
     /// The job must stop, keeping its work for `--resume`.
     Stop(anyhow::Error),
 }

@@ -11,6 +11,7 @@ use super::{Driver, Event, TaskFailure};
 use crate::cluster::Outcome;
 use crate::format::Damaged;
 use crate::job::{BadData, Cancelled, Counter, Counters, Usage};
+use crate::storage::Volume;
 use crate::worker::{KEPT_FOR, Report, children};
 
 impl Driver<'_> {
@@ -36,6 +37,10 @@ impl Driver<'_> {
         };
         let worth_resuming = self.resumable && result.as_ref().is_err_and(may_pass);
         let (in_scratch, in_output) = if worth_resuming { self.finished_work() } else { (0, 0) };
+        // In a service, drafts cost money and nothing expires them.
+        let is_served = self.output.location().is_some_and(|it| it.volume != Volume::Local);
+        let has_failed = matches!(outcome, Outcome::Failed(_)) && !self.evicted;
+        let in_output = if is_served && has_failed { 0 } else { in_output };
         let kept = in_scratch + in_output;
         self.summarise(&outcome, kept);
 

@@ -123,6 +123,8 @@ struct Driver<'a> {
     resumable: bool,
     /// Set once the scheduler has all the results that it wants.
     complete: bool,
+    /// Set if the back end has stopped the job, which is then not at fault.
+    evicted: bool,
     reused: u32,
     /// The size of the entries in `job.split`.
     split_bytes: u64,
@@ -197,7 +199,11 @@ impl Driver<'_> {
             Arrival::Missing(host, cause) => self.journal.missing(host, format!("{cause:#}")),
             Arrival::Assembled => self.crew.assembled = true,
             Arrival::NoMore => self.crew.closing = true,
-            Arrival::Stop(error) => return Err(error),
+            Arrival::Notice(text) => self.journal.observer.notice(&text),
+            Arrival::Stop(error) => {
+                self.evicted = true;
+                return Err(error);
+            }
         }
         Ok(())
     }

@@ -94,8 +94,8 @@ impl OutputFolder {
 fn is_from_a_job(name: &OsStr, found: Option<Status>, finished: Option<Status>) -> bool {
     let name = name.to_string_lossy();
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(&name);
-    let older =
-        found.zip(finished).is_some_and(|(file, mark)| file.stamp.modified <= mark.stamp.modified);
+    let times = found.and_then(|file| file.written).zip(finished.and_then(|mark| mark.written));
+    let older = times.is_some_and(|(file, mark)| file <= mark);
     is_part(name.as_ref()) || [SUCCESS, TEMPORARY, "_discarded"].contains(&name) || older
 }
 

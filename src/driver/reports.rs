@@ -86,6 +86,7 @@ impl Driver<'_> {
         let (host, cause) = (member.host, cause.unwrap_or(last_words));
         let Some(backend) = &mut self.backend else { bail!("the worker failed: {cause}") };
         if member.offer.is_none() {
+            backend.unfit(&host);
             self.journal.missing(host, cause);
         } else if !self.complete {
             backend.lost(&host);

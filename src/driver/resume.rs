@@ -87,7 +87,11 @@ impl Earlier {
         }
         let same = |old: &Submitted, what: &str| old.identity.get(what) == new.identity.get(what);
         logs.retain(|(LogReader { submitted: old, .. }, _)| match &new.output {
-            Some(_) => (&old.host, &old.output) == (&new.host, &new.output),
+            // A batch system may start the very same job on another host.
+            Some(_) => {
+                let moved = resume && old.identity == new.identity;
+                old.output == new.output && (old.host == new.host || moved)
+            }
             None => {
                 let alike = same(old, INPUT)
                     || resume && same(old, "the mapper") && same(old, "the reducer");

@@ -29,6 +29,7 @@ use crate::input::{self, Plan};
 use crate::job::{Job, JobId, TaskKind, Usage, default_memory};
 use crate::program::{Application, Pipeline};
 use crate::schedule::{Policy, Rules, Scheduler, WorkerId};
+use crate::storage::Access;
 use crate::wire::Secret;
 use crate::worker::{Enlistment, Scratch, Setup, Surroundings};
 
@@ -88,6 +89,7 @@ pub(super) fn submit<'a>(
         printed: 0,
         scratch,
         complete: false,
+        evicted: false,
         reused: 0,
         counted: Default::default(),
         running: Default::default(),
@@ -289,6 +291,7 @@ impl<'a> Case<'a> {
             host_names: Vec::new(),
             address: None,
             secret: Secret::generate()?,
+            access: Access::in_use(),
             timeouts: self.settings.shuffle,
             patience: self.settings.host_timeout,
             resumable: self.is_resumable(),

@@ -58,7 +58,7 @@ fn expand(name: &OsStr, side: Side, found: &mut Vec<Input>) -> Result<()> {
     ensure!(!name.is_empty(), "an input's name is empty");
     if name == STDIN {
         let (kind, stamp) = (Kind::Stream, Stamp::default());
-        let status = Status { kind, stamp, block_size: None, identity: None };
+        let status = Status { kind, stamp, written: None, block_size: None, identity: None };
         found.push(Input { location: Location::local(STDIN), status, side });
         return Ok(());
     }

@@ -7,6 +7,13 @@ use bstr::ByteSlice;
 #[error("{0}")]
 pub struct Usage(pub String);
 
+impl Usage {
+    /// What was asked for has been left out of this build.
+    pub fn missing_feature(feature: &str) -> Self {
+        Self(format!("this build lacks the cargo feature {feature:?}"))
+    }
+}
+
 /// The records themselves are at fault, so another attempt would fail alike.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

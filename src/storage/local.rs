@@ -69,9 +69,11 @@ impl From<&Metadata> for Status {
             kind if kind.is_dir() => Kind::Folder,
             _ => Kind::Stream,
         };
+        let stamp = Stamp::from(metadata);
         Self {
             kind,
-            stamp: metadata.into(),
+            stamp,
+            written: Some(stamp.modified),
             block_size: None,
             identity: Some((metadata.dev(), metadata.ino())),
         }

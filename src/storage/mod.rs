@@ -70,6 +70,8 @@ pub struct Status {
     pub kind: Kind,
     /// The current version.
     pub stamp: Stamp,
+    /// When it was last written, in nanoseconds since 1970. S3 tells it only of listed objects.
+    pub written: Option<i64>,
     /// The size of the pieces that the file is stored in, if they are worth splitting along.
     pub block_size: Option<u64>,
     /// Device and inode, in a store where several paths may lead to one file.

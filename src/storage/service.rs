@@ -75,7 +75,7 @@ impl Access {
                 let site = self.hadoop.take().map_or_else(super::hdfs::Site::load, Ok)?;
                 Ok(Arc::new(super::hdfs::Hdfs::connect(self.hadoop.insert(site), authority)?))
             }
-            _ => bail!(Usage(format!("this build lacks the cargo feature \"{feature}\""))),
+            _ => bail!(Usage::missing_feature(feature)),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::program::process;
 use crate::schedule::WorkerId;
 use crate::shuffle::{Address, News, Timeouts};
 use crate::sort::{KeyRange, KeySample};
-use crate::storage::{Location, Receipt};
+use crate::storage::{Access, Location, Receipt};
 use crate::wire::{Fault, Secret};
 
 /// The first message on a channel, which says what the channel is for.
@@ -67,6 +67,8 @@ pub struct Enlistment {
     pub address: Option<String>,
     /// Admits it to the shuffle.
     pub secret: Secret,
+    /// Admits it to the stores that the job uses.
+    pub access: Access,
     /// Those of the shuffle.
     pub timeouts: Timeouts,
     /// How long the driver may be silent before it counts as lost.

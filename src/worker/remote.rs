@@ -118,6 +118,7 @@ fn prepare(
     report: Sender<Report>,
 ) -> Result<(Arc<Worker>, Option<Address>)> {
     let setup = &enlistment.setup;
+    enlistment.access.clone().adopt();
     inputs::mount(link, enlistment);
     let pipeline = Arc::new(application.pipeline(&setup.job)?);
     let (tls, drafts) = (Tls::new(&enlistment.secret)?, drafts(link, enlistment)?);

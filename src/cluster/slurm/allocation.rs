@@ -5,14 +5,16 @@ use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use crossbeam_channel::{Receiver, bounded, select};
+use crossbeam_channel::{Receiver, after, bounded, select};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::job::Cancelled;
+
+const NOTABLE_DELAY: Duration = Duration::from_secs(3);
 
 const JOB: &str = "SLURM_JOB_ID";
 const NODES: &str = "SLURM_JOB_NODELIST";
@@ -58,11 +60,16 @@ impl Allocation {
         Self::described_by(&known.collect(), None)
     }
 
-    /// Waits in Slurm's queue, until `cancel` is disconnected.
+    /// Waits in Slurm's queue, until `cancel` is disconnected. A long wait calls `on_delay`.
     ///
     /// `salloc` holds the nodes until its stdin closes, so they are given back even if this
     /// process is killed.
-    pub fn request(name: &str, options: &[OsString], cancel: &Receiver<()>) -> Result<Self> {
+    pub fn request(
+        name: &str,
+        options: &[OsString],
+        cancel: &Receiver<()>,
+        on_delay: impl Fn(),
+    ) -> Result<Self> {
         let values = VARIABLES.map(|name| format!("\"${name}\"")).join(" ");
         let child = Command::new("salloc")
             .args(["--no-kill", "--no-bell", &format!("--job-name={name}")])
@@ -87,14 +94,22 @@ impl Allocation {
             let values = VARIABLES.into_iter().zip(stdout.lines().map_while(Result::ok));
             tell.send(values.collect::<HashMap<_, _>>())
         });
-        let variables = select! {
-            recv(printed) -> variables => variables?,
-            recv(cancel) -> _ => bail!(Cancelled),
+        let delay = after(NOTABLE_DELAY);
+        let variables = loop {
+            select! {
+                recv(printed) -> variables => break variables?,
+                recv(cancel) -> _ => bail!(Cancelled),
+                recv(delay) -> _ => on_delay(),
+            }
         };
         salloc.is_waiting = false;
         if variables.len() < VARIABLES.len() {
             drop(salloc);
-            bail!("Slurm gave no nodes: {}", complaints.join().unwrap_or_default());
+            let mut cause = complaints.join().unwrap_or_default();
+            if cause.contains("Zero Bytes") {
+                cause += " (the controller hung up, as it does when authentication fails)";
+            }
+            bail!("Slurm gave no nodes: {cause}");
         }
         Self::described_by(&variables, Some(salloc))
     }
@@ -134,11 +149,11 @@ impl Allocation {
     /// Asks the controller.
     pub fn health(&self) -> Result<Health> {
         let mut squeue = Command::new("squeue");
-        squeue.args(["--noheader", "--states=all", "--format=%T %L", "--jobs", &self.id]);
-        let answer = output(&mut squeue)?;
+        squeue.args(["--noheader", "--states=all", "--format=%T %e", "--jobs", &self.id]);
+        let answer = output(squeue.env("SLURM_TIME_FORMAT", "%s"))?;
         Ok(match answer.split_whitespace().collect::<Vec<_>>()[..] {
-            ["RUNNING" | "CONFIGURING" | "RESIZING" | "SUSPENDED", left, ..] => {
-                Health::Running(parse_duration(left))
+            ["RUNNING" | "CONFIGURING" | "RESIZING" | "SUSPENDED", end, ..] => {
+                Health::Running(time_until(end))
             }
             [state, ..] => Health::Over(state.to_owned()),
             [] => Health::Over("gone".to_owned()),
@@ -183,11 +198,10 @@ fn expand_counts(text: &str) -> Option<Vec<usize>> {
     Some(counts)
 }
 
-/// Reads `[[DAYS-]HOURS:]MINUTES:SECONDS`. A word such as `UNLIMITED` gives `None`.
-fn parse_duration(text: &str) -> Option<Duration> {
-    let parts = text.rsplit(['-', ':']).zip([1, 60, 3600, 86_400]);
-    let seconds = parts.map(|(part, unit)| Some(part.parse::<u64>().ok()? * unit));
-    seconds.sum::<Option<u64>>().map(Duration::from_secs)
+/// Reads seconds since 1970. A word such as `NONE` gives `None`.
+fn time_until(end: &str) -> Option<Duration> {
+    let end = UNIX_EPOCH.checked_add(Duration::from_secs(end.parse().ok()?))?;
+    Some(end.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -198,12 +212,5 @@ mod tests {
     fn repeated_counts_are_expanded() {
         assert_eq!(expand_counts("72(x2),36"), Some(vec![72, 72, 36]));
         assert_eq!(expand_counts("72(x),36"), None);
-    }
-
-    #[test]
-    fn times_are_read_from_the_seconds_up() {
-        assert_eq!(parse_duration("9:58"), Some(Duration::from_secs(598)));
-        assert_eq!(parse_duration("2-01:00:03"), Some(Duration::from_secs(49 * 3600 + 3)));
-        assert_eq!(parse_duration("UNLIMITED"), None);
     }
 }

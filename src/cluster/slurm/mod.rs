@@ -6,11 +6,12 @@ mod allocation;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle, Scope};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use crossbeam_channel::{Receiver, Sender, bounded, select, unbounded};
 
 use allocation::{Allocation, Health, Node};
@@ -36,18 +37,38 @@ pub struct Slurm {
 }
 
 struct Running {
-    losses: Sender<String>,
+    losses: Sender<Loss>,
     /// Dropped to end the thread.
     open: Sender<()>,
     thread: JoinHandle<()>,
 }
 
+/// A node whose worker is gone.
+struct Loss {
+    node: String,
+    /// Whether another is worth starting there.
+    may_return: bool,
+}
+
 impl Slurm {
-    /// `options` are for `salloc`.
-    pub fn new(options: Vec<OsString>, install: Install) -> Result<Self> {
+    /// Each of `texts` holds options for `salloc`, quoted as in a shell.
+    pub fn new(texts: &[OsString], install: Install) -> Result<Self> {
+        let mut options = Vec::new();
+        for text in texts {
+            let words = shlex::bytes::split(text.as_bytes())
+                .filter(|words| words.first().is_some_and(|first| first.starts_with(b"-")))
+                .with_context(|| Usage(format!("--slurm-opt {text:?} is no option of salloc")))?;
+            options.extend(words.into_iter().map(OsString::from_vec));
+        }
         let why = "--slurm-opt asks for an allocation, but this already runs in one";
         ensure!(options.is_empty() || !Allocation::surrounds_us(), Usage(why.into()));
         Ok(Self { options, install, running: None })
+    }
+
+    fn report(&self, node: &str, may_return: bool) {
+        if let Some(running) = &self.running {
+            let _ = running.losses.send(Loss { node: node.to_owned(), may_return });
+        }
     }
 }
 
@@ -59,7 +80,10 @@ impl Backend for Slurm {
         let thread = thread::spawn(move || {
             let allocation = match Allocation::surrounds_us() {
                 true => Allocation::surrounding(),
-                false => Allocation::request(&demand.name, &options, &closed),
+                false => Allocation::request(&demand.name, &options, &closed, || {
+                    let _ =
+                        arrivals.send(Arrival::Notice("waiting for Slurm to give nodes".into()));
+                }),
             };
             match allocation {
                 Ok(allocation) => {
@@ -74,9 +98,11 @@ impl Backend for Slurm {
     }
 
     fn lost(&mut self, host: &str) {
-        if let Some(running) = &self.running {
-            let _ = running.losses.send(host.to_owned());
-        }
+        self.report(host, true);
+    }
+
+    fn unfit(&mut self, host: &str) {
+        self.report(host, false);
     }
 
     fn finish(&mut self, _outcome: &Outcome) -> Result<()> {
@@ -99,7 +125,7 @@ struct Keeper {
 
 impl Keeper {
     /// Returns, and so gives up the allocation, only when the job is over.
-    fn run(self, lost: &Receiver<String>) {
+    fn run(self, lost: &Receiver<Loss>) {
         thread::scope(|scope| {
             if let Err(error) = self.keep(scope, lost) {
                 self.tell(Arrival::Stop(error));
@@ -108,7 +134,7 @@ impl Keeper {
         let _ = self.closed.recv();
     }
 
-    fn keep<'a>(&'a self, scope: &'a Scope<'a, '_>, lost: &Receiver<String>) -> Result<()> {
+    fn keep<'a>(&'a self, scope: &'a Scope<'a, '_>, lost: &Receiver<Loss>) -> Result<()> {
         let mut next_check = Instant::now() + self.time_to_next_check(self.allocation.health()?)?;
         let (report, launches) = unbounded();
         let launch = |node: &'a Node, patience| {
@@ -129,12 +155,14 @@ impl Keeper {
                         self.tell(Arrival::Assembled);
                     }
                 }
-                recv(lost) -> name => {
-                    let Ok(name) = name else { return Ok(()) };
+                recv(lost) -> loss => {
+                    let Ok(Loss { node: name, may_return }) = loss else { return Ok(()) };
                     self.check()?;
                     let count = losses.entry(name.clone()).and_modify(|n| *n += 1).or_insert(1);
                     match nodes.iter().find(|node| node.name == name) {
-                        Some(node) if *count <= RELAUNCHES => launch(node, RELAUNCH_PATIENCE),
+                        Some(node) if may_return && *count <= RELAUNCHES => {
+                            launch(node, RELAUNCH_PATIENCE);
+                        }
                         _ => usable -= 1,
                     }
                 }

@@ -11,13 +11,11 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
+use crossbeam_channel::Receiver;
 use hadoop_native::security::user::Credentials;
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{self, Secret, Tls, TlsReader, TlsWriter};
-
-/// The argument, before the driver's address and the container's number, that makes an agent dial.
-pub const DIAL_FLAG: &str = "--dial";
+use crate::wire::{self, Channel, Link, Secret, Side, Tls, TlsReader, TlsWriter};
 
 const SECRET_ALIAS: &str = "mrkit.driver";
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -100,8 +98,8 @@ fn answer(socket: TcpStream, tls: &Tls) -> io::Result<Caller> {
     Ok(Caller { hello, reader, writer, socket })
 }
 
-/// The agent's end: connects to the driver at `address`.
-pub fn dial(address: &OsStr, container: &OsStr) -> Result<(TlsReader, TlsWriter)> {
+/// The agent's end: connects to the driver at `address`, as the container with this number.
+pub fn dial(address: &OsStr, container: &OsStr) -> Result<(Link, Receiver<Channel>)> {
     let address: SocketAddr = address.to_string_lossy().parse()?;
     let file = env::var_os("HADOOP_TOKEN_FILE_LOCATION").context("this is no YARN container")?;
     let credentials = Credentials::read_token_file(Path::new(&file))?;
@@ -114,7 +112,7 @@ pub fn dial(address: &OsStr, container: &OsStr) -> Result<(TlsReader, TlsWriter)
     let (reader, mut writer) = Tls::split(tls.connect(socket)?)?;
     let scratch = env::var("LOCAL_DIRS")?.split(',').map(OsString::from).collect();
     wire::send(&mut writer, &Hello { container: container.to_string_lossy().parse()?, scratch })?;
-    Ok((reader, writer))
+    Ok(Link::new(reader, writer, Side::Agent))
 }
 
 /// Makes reads and writes that are blocked on `socket` fail.

@@ -22,7 +22,7 @@ use hadoop_native::security::user::{Credentials, SerializedFormat};
 
 use application::Application;
 use dial::Listener;
-pub use dial::{DIAL_FLAG, dial};
+pub use dial::dial;
 use fleet::{Event, Fleet, Orders};
 use master::Master;
 use proto::Launch;
@@ -37,27 +37,26 @@ const FIRST_POLL: Duration = Duration::from_millis(10);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
 /// The back end of `--yarn`.
-#[derive(Default)]
 pub struct Yarn {
     settings: Settings,
     running: Option<(Sender<Event>, JoinHandle<Result<()>>)>,
 }
 
-#[derive(Clone, Default)]
-struct Settings {
-    queue: Option<String>,
-    containers: Option<usize>,
-    listen: Option<SocketAddr>,
+/// What the user may choose. Whatever is `None` is chosen for them.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The queue to submit to.
+    pub queue: Option<String>,
+    /// How many containers to keep.
+    pub containers: Option<usize>,
+    /// Where containers dial the driver.
+    pub listen: Option<SocketAddr>,
 }
 
 impl Yarn {
-    /// A back end for the cluster in `HADOOP_CONF_DIR`. It chooses whatever is `None`.
-    pub fn new(
-        queue: Option<String>,
-        containers: Option<usize>,
-        listen: Option<SocketAddr>,
-    ) -> Self {
-        Self { settings: Settings { queue, containers, listen }, running: None }
+    /// A back end for the cluster in `HADOOP_CONF_DIR`.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, running: None }
     }
 }
 
@@ -126,6 +125,8 @@ impl Owner {
         let queue = self.settings.queue.as_deref().or_else(configured).unwrap_or("default");
         let tokens = credentials.to_bytes(SerializedFormat::Writable);
         self.application.submit(&self.demand.name, queue, tokens)?;
+        let submitted = format!("submitted {} to the queue {queue:?}", self.application.id);
+        let _ = self.arrivals.send(Arrival::Notice(submitted));
         let bundle = Bundle::own()?;
         let files = staging.upload(bundle)?;
 
@@ -192,5 +193,5 @@ impl Owner {
 /// the file `stderr` if it fails.
 fn command(bundle: &Bundle, driver: SocketAddr, container: i64) -> String {
     let program = bundle.command("$PWD").join(" ").replace("$ORIGIN", r"'\$ORIGIN'");
-    format!("exec {program} {AGENT_FLAG} {DIAL_FLAG} '{driver}' {container} 2><LOG_DIR>/stderr")
+    format!("exec {program} {AGENT_FLAG} '{driver}' {container} 2><LOG_DIR>/stderr")
 }

@@ -140,12 +140,11 @@ impl Read for FileRange {
 }
 
 fn status(file: &FileStatus) -> Status {
+    let modified = (file.modification_time as i64).wrapping_mul(1_000_000);
     Status {
         kind: if file.isdir { Kind::Folder } else { Kind::File },
-        stamp: Stamp {
-            size: file.length as u64,
-            modified: (file.modification_time as i64).wrapping_mul(1_000_000),
-        },
+        stamp: Stamp { size: file.length as u64, modified },
+        written: Some(modified),
         block_size: file.blocksize.filter(|&size| size > 0),
         identity: None,
     }
@@ -171,6 +170,10 @@ pub fn io_error(error: HdfsError) -> io::Error {
         }
         HdfsError::RPCError(class, text) | HdfsError::FatalRPCError(class, text) => {
             io::Error::other(Exception::new(&class, &text))
+        }
+        HdfsError::GSSAPIError(_, _, text) => {
+            let message = format!("Kerberos: {}; kinit gets a ticket", first_line(&text));
+            io::Error::new(ErrorKind::PermissionDenied, message)
         }
         error => io::Error::other(error),
     }

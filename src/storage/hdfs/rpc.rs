@@ -11,7 +11,7 @@ use hadoop_native::security::user::Token;
 use prost::Message;
 use tokio::runtime::{Builder, Runtime};
 
-use super::Site;
+use super::{Site, io_error};
 
 const CONNECT_TIMEOUT_MILLIS: &str = "5000";
 const STANDBY: &str = "org.apache.hadoop.ipc.StandbyException";
@@ -81,15 +81,12 @@ impl Channel {
             let fault = match RUNTIME.block_on(self.try_once(method, &request)) {
                 Ok(answer) => return Ok(answer),
                 Err(HadoopError::IOError(error)) => error.to_string(),
-                Err(
-                    HadoopError::RPCError(class, text) | HadoopError::FatalRPCError(class, text),
-                ) => {
-                    if class != STANDBY {
-                        return Err(io::Error::other(Exception::new(&class, &text)));
-                    }
+                Err(HadoopError::RPCError(class, _) | HadoopError::FatalRPCError(class, _))
+                    if class == STANDBY =>
+                {
                     "it is on standby".to_owned()
                 }
-                Err(error) => return Err(io::Error::other(error)),
+                Err(error) => return Err(io_error(error.into())),
             };
             faults.push(format!("{}: {fault}", self.server.addresses[0]));
             self.connection = None;

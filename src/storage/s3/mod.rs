@@ -13,6 +13,7 @@ use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Result, ensure};
 use ureq::Body;
@@ -62,8 +63,9 @@ impl Bucket {
             let page = self.client.query(&Request::new(Method::GET, "", &query))?;
             for object in page.all("Contents") {
                 let stamp = stamp(object.required("Size")?, object.required("ETag")?)?;
-                entries
-                    .push((page.decode_key(object.required("Key")?)?, status(Kind::File, stamp)));
+                let written = nanoseconds(object.text("LastModified"));
+                let status = Status { written, ..status(Kind::File, stamp) };
+                entries.push((page.decode_key(object.required("Key")?)?, status));
             }
             for folder in page.all("CommonPrefixes") {
                 entries.push((page.decode_key(folder.required("Prefix")?)?, FOLDER));
@@ -133,7 +135,7 @@ impl Service for Bucket {
 }
 
 const fn status(kind: Kind, stamp: Stamp) -> Status {
-    Status { kind, stamp, block_size: None, identity: None }
+    Status { kind, stamp, written: None, block_size: None, identity: None }
 }
 
 /// An object's time is exact only to the second, so its entity tag stands in for it.
@@ -142,6 +144,11 @@ fn stamp(size: &str, tag: &str) -> io::Result<Stamp> {
     let tag = tag.trim_matches('"').as_bytes();
     blake3::Hasher::new().update(tag).finalize_xof().fill(&mut digest);
     Ok(Stamp { size: size.parse().map_err(|_| malformed())?, modified: i64::from_le_bytes(digest) })
+}
+
+fn nanoseconds(date: &str) -> Option<i64> {
+    let since = humantime::parse_rfc3339(date).ok()?.duration_since(UNIX_EPOCH).ok()?;
+    since.as_nanos().try_into().ok()
 }
 
 /// The version of the object that a response is about.

@@ -7,7 +7,7 @@ sources = $(shell { git ls-files $(1); git grep -lE '^\#!.*\b($(2))\b' -- ':!*.r
 SCRIPTS = $(call sources,'*.sh' '*.bash',bash|sh)
 PYTHON = $(call sources,'*.py',python3)
 
-.PHONY: build test bench lint rust
+.PHONY: build test test-s3 test-slurm test-yarn bench lint rust
 
 build: rust
 	cargo build --release --locked
@@ -15,10 +15,36 @@ build: rust
 test: rust
 	cargo test --locked
 
+# Runs the suite $(1). Its tests mostly wait, so more run at once than there are cores.
+server_suite = cargo test --locked --all-features --test $(1) $(2) -- --test-threads 5 $(TESTS)
+beside = --config "target.'cfg(unix)'.runner = '$(1)'"
+
+test-s3: rust target/tools/minio
+	$(call server_suite,s3,$(call beside,tests/s3/server.sh))
+
+test-slurm: rust /usr/sbin/slurmctld
+	$(call server_suite,slurm)
+
+test-yarn: rust target/tools/minicluster
+	$(call server_suite,yarn,$(call beside,tests/yarn/cluster.sh))
+
+target/tools/minio:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge minio-server minio-client
+
+/usr/sbin/slurmctld:
+	apt-get update -qq
+	apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge openssh-server iproute2
+
+target/tools/minicluster: tests/yarn/pom.xml
+	rm -rf $@ $@.new
+	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.new
+	mv $@.new $@
+
 # `make bench BENCH=--help` lists the options.
-bench: rust
+bench: rust target/tools/minicluster
 	cargo build --release --locked --bins --examples
 	bench/run.py $(BENCH)
+	tests/yarn/cluster.sh bench/yarn.py $(BENCH)
 
 lint: rust
 	cargo fmt --check

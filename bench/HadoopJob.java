@@ -19,7 +19,7 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.reduce.LongSumReducer;
 import org.apache.hadoop.util.LineReader;
 
-/** Runs in Hadoop's local mode: {@code HadoopJob IN OUT sort|sum|words|pipe [MAPPER REDUCER]}. */
+/** Runs locally, or where the class path's settings say: {@code HadoopJob IN OUT sort|sum|words|pipe [MAPPER REDUCER]}. */
 public class HadoopJob {
   public static class Numbers extends Mapper<Text, Text, Text, LongWritable> {
     private final LongWritable number = new LongWritable();
@@ -110,10 +110,13 @@ public class HadoopJob {
     settings.setInt("fs.local.block.size", 128 << 20);
     settings.setInt("io.file.buffer.size", 128 << 10);
     settings.setInt("mapreduce.task.io.sort.mb", 512);
+    settings.setInt("mapreduce.map.memory.mb", 2048);
+    settings.setInt("mapreduce.reduce.memory.mb", 4096);
     settings.setInt("mapreduce.task.io.sort.factor", 100);
     settings.setInt("mapreduce.client.completion.pollinterval", 50);
 
     var job = Job.getInstance(settings);
+    job.setJarByClass(HadoopJob.class);
     job.setInputFormatClass(KeyValueTextInputFormat.class);
     job.setOutputKeyClass(Text.class);
     job.setOutputValueClass(Text.class);

@@ -65,7 +65,7 @@ class Workspace:
     def install(self, peers: list[str]) -> None:
         """Builds the generator and installs the peers."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._shell('rustc --edition 2024 -O "$BENCH/generate.rs"')
+        self.shell('rustc --edition 2024 -O "$BENCH/generate.rs"')
         if shutil.which("micromamba"):
             create = 'micromamba create --yes --quiet --prefix "$PWD/peers" --channel conda-forge'
             self._once("peers", f"{create} {' '.join(CONDA_PACKAGES)}")
@@ -77,7 +77,7 @@ class Workspace:
                 'mvn --quiet --file "$BENCH/../tests/hadoop/pom.xml" dependency:copy-dependencies'
             )
             self._once("hadoop", f'{maven} -DoutputDirectory="$HADOOP"')
-            self._shell('javac -cp "$HADOOP/*" -d "$HADOOP" "$BENCH/HadoopJob.java"')
+            self.shell('javac -cp "$HADOOP/*" -d "$HADOOP" "$BENCH/HadoopJob.java"')
 
     def versions(self) -> str:
         script = "sort --version | sed -n 1p; mawk -W version 2>&1 | sed -n 1p"
@@ -97,17 +97,17 @@ class Workspace:
         note(f"generating {path}")
         path.parent.mkdir(parents=True, exist_ok=True)
         start = f'cd inputs/{size}; export BYTES={size_in_bytes}; NEW={name}.new; rm -rf "$NEW"'
-        self._shell(f'{start}; {script}; sync "$NEW"; mv "$NEW" {name}')
+        self.shell(f'{start}; {script}; sync "$NEW"; mv "$NEW" {name}')
         return path
 
     def _once(self, name: str, script: str) -> None:
         installed = self.folder / name / ".installed"
         if not installed.exists():
             note(f"installing {installed.parent}")
-            self._shell(script)
+            self.shell(script)
             installed.touch()
 
-    def _shell(self, script: str) -> None:
+    def shell(self, script: str) -> None:
         subprocess.run(
             [*BASH, script], cwd=self.folder, env=self.environment, stdout=sys.stderr, check=True
         )

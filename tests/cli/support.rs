@@ -44,6 +44,14 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// Checks that `action` does not sit out a long timeout.
+#[track_caller]
+pub fn quickly<T>(action: impl FnOnce() -> T) {
+    let start = Instant::now();
+    action();
+    assert!(start.elapsed() < PATIENCE / 4, "it took {:?}", start.elapsed());
+}
+
 /// An empty working folder, with a home and a scratch folder beside it.
 pub struct Sandbox(TempDir);
 

@@ -6,15 +6,17 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
-use bstr::{BString, ByteSlice, ByteVec};
+use bstr::{BString, ByteVec};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use encoding_rs::Encoding;
 
 use super::units;
 use crate::input::{self, Inputs, Plan, SplitSettings, SplitSize};
 use crate::job::{
     Codec, Compression, CsvOptions, Format, HeaderRow, InputFormat, RaggedRows, RecordEnd, Usage,
 };
+use crate::storage::Location;
 
 /// Everything about a tool's inputs but the list of their names, which tools take in different ways.
 #[derive(Args, Clone, Debug, Default)]
@@ -79,17 +81,23 @@ pub(super) fn list_skipped(plan: &Plan) -> io::Result<()> {
 }
 
 fn read_names(list: &OsStr) -> Result<Vec<OsString>> {
-    let context = || format!("--inputs-from {}", list.display().to_string().escape_debug());
+    let name = format!("--inputs-from {}", Location::local(list));
     let mut text = Vec::new();
     let read = input::open_stream(list.as_ref()).and_then(|mut it| io::copy(&mut it, &mut text));
-    read.with_context(context)?;
-    let names: Vec<&[u8]> = match text.contains(&0) {
-        true => text.split_str("\0").collect(),
-        false => text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).lines().collect(),
-    };
-    let names = names.into_iter().filter(|name| !name.trim_ascii().is_empty());
-    let names: Vec<OsString> = names.map(|name| OsStr::from_bytes(name).to_owned()).collect();
-    ensure!(!names.is_empty(), "{} names no inputs", context());
+    read.context(name.clone())?;
+
+    let mut format = InputFormat { compression: Compression::Given(None), ..Default::default() };
+    if text.contains(&0) && Encoding::for_bom(&text).is_none() {
+        format.record_end = RecordEnd::Separator("\0".into());
+    }
+    let (_, mut reader) = input::read_pipe(&text[..], &name, &format)?;
+    let mut names = Vec::new();
+    while let Some(batch) = reader.next_batch()? {
+        let records = batch.records().map(|record| &record[..record.len() - 1]);
+        let given = records.filter(|name| !name.trim_ascii().is_empty());
+        names.extend(given.map(|name| OsStr::from_bytes(name).to_owned()));
+    }
+    ensure!(!names.is_empty(), "{name} names no inputs");
     Ok(names)
 }
 

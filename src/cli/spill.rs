@@ -11,7 +11,7 @@ use super::{
     CombinerFlag, CommandFlags, InputFlags, KeyFlags, MapperFlags, ResourceFlags, SortFlags,
     SshFlags,
 };
-use crate::job::{Logic, TaskKind, Usage};
+use crate::job::{Logic, Program, TaskKind, Usage};
 use crate::program::{Application, Standard};
 use crate::sort::Origin;
 use crate::task::MapTask;
@@ -85,7 +85,11 @@ pub fn run(args: Args) -> Result<()> {
         }
         None => Source::of_records(&args.input)?,
     };
-    let job = source.describe(stage::job(logic, args.sort.settings(), &args.commands));
+    let mut job = source.describe(stage::job(logic, args.sort.settings(), &args.commands));
+    if job.right_shape.is_some() {
+        // Every kind of join has the same spills, so mr-reduce is free to choose.
+        job.logic.reducer = Some(Program::Builtin(":join".into()));
+    }
     let pipeline = Standard::default().pipeline(&job)?;
     std::fs::create_dir_all(&args.dir).with_context(|| format!("cannot create {:?}", args.dir))?;
     let attempt = stage::attempt(job, pipeline, TaskKind::Map, &args.resources, &args.dir)?;

@@ -79,6 +79,9 @@ fn expand(name: &OsStr, side: Side, found: &mut Vec<Input>) -> Result<()> {
             walk.glob(PathBuf::new(), &parts)?;
             ensure!(found.len() > before, "{named}: no file matches");
         }
+        Err(error) if name.as_bytes().ends_with(b" ") => {
+            return Err(anyhow!(error).context(format!("{named} (the name ends in a space)")));
+        }
         Err(error) => return Err(anyhow!(error).context(named)),
     }
     Ok(())

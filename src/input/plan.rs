@@ -216,6 +216,9 @@ impl Plan {
                 }
             }
         }
+        if is_join && needs_columns {
+            header.columns.get_or_insert_default();
+        }
         Ok(header)
     }
 }

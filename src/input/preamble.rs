@@ -66,21 +66,23 @@ impl Preamble {
     }
 }
 
-/// As many empty names as the first record of `text` has fields, if there is one.
+/// As many empty names as the first record of `text` that is not empty has fields.
 pub(super) fn unnamed_columns(
     text: &mut Text,
     format: &InputFormat,
 ) -> Result<Option<Vec<BString>>> {
+    let mut start = 0;
     let record = loop {
-        let held = text.bytes();
+        let held = &text.bytes()[start..];
         match held.split_once_str(format.terminator()) {
+            Some((record @ (b"" | b"\r"), _)) => start += record.len() + format.terminator().len(),
             Some((record, _)) => break record,
-            None if text.has_ended() || held.len() > MAX_RECORD_BYTES => break held,
+            None if text.has_ended() || text.bytes().len() > MAX_RECORD_BYTES => break held,
             None => text.fill()?,
         }
     };
     let width = stored_fields(record, &format.shape(Header::default()).syntax).count();
-    Ok((!text.bytes().is_empty()).then(|| vec![BString::default(); width.min(MAX_FIELDS)]))
+    Ok((!record.is_empty()).then(|| vec![BString::default(); width.min(MAX_FIELDS)]))
 }
 
 fn read_comments(text: &mut Text, prefix: &[u8], exact: bool) -> Result<BString> {

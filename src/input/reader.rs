@@ -135,8 +135,8 @@ impl<'a> Records<'a> {
     fn check_line_ends(&self) -> Result<()> {
         let text = &self.text.bytes()[..self.taken];
         if text.find_byte(b'\n').is_none() && text.find_iter("\r").nth(1).is_some() {
-            let message = "lines end at CR alone; read them with --record-separator '\\r', or \
-                           take them as one record with --format raw";
+            let message = "lines end at CR alone; convert them with tr '\\r' '\\n', or take them as \
+                           one record with --format raw";
             return Err(self.text.blame(0, message));
         }
         Ok(())

@@ -9,18 +9,15 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::io::{self, BufRead, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use bstr::ByteSlice;
 
-use super::{Plan, Side, Split, cuts};
+use super::{Plan, Side, Split, cuts, read_pipe};
 use crate::job::{InputFormat, RecordEnd, Syntax, excerpt};
 use crate::storage::{Kind, Location, Stamp};
-
-/// Longer than any path with all its hosts. What is longer is data that was sent by mistake.
-const MAX_LINE_BYTES: u64 = 1 << 20;
 
 const RIGHT: &str = "right";
 
@@ -60,21 +57,17 @@ pub fn write_splits(
 ///
 /// It need not have been planned for `format`: cuts move as [`plan`](super::plan) would move them,
 /// and alike in every process that is given some of the lines.
-pub fn read_splits(mut lines: impl BufRead, name: &str, format: &InputFormat) -> Result<Plan> {
+pub fn read_splits(text: impl Read + Send, name: &str, format: &InputFormat) -> Result<Plan> {
     let proof = proof_note(format);
-    let mut files = HashMap::<Location, File>::new();
-    let (mut splits, mut line) = (Vec::new(), Vec::new());
-    for number in 1_u64.. {
-        line.clear();
-        let mut limited = io::Read::take(&mut lines, MAX_LINE_BYTES);
-        if limited.read_until(b'\n', &mut line).with_context(|| name.to_owned())? == 0 {
-            break;
-        }
-        let text = line.trim_end_with(|c| c == '\n' || c == '\r');
-        if !text.is_empty() {
-            let split = add_line(text, proof.as_deref(), &mut files);
-            splits.push(split.with_context(|| format!("{name}, line {number}"))?);
-        }
+    let (mut splits, mut files) = (Vec::new(), HashMap::<Location, File>::new());
+    let (_, mut lines) = read_pipe(text, name, &InputFormat::default())?;
+    while let Some(batch) = lines.next_batch()? {
+        let numbered = batch.records().map(<[u8]>::trim_ascii_end).enumerate();
+        let added = numbered.filter(|(_, line)| !line.is_empty()).try_for_each(|(index, line)| {
+            splits.push(add_line(line, proof.as_deref(), &mut files).map_err(|it| (index, it))?);
+            Ok(())
+        });
+        added.map_err(|(index, error): (_, Error)| error.context(lines.locate(index)))?;
     }
     ensure!(!splits.is_empty(), "{name} holds no splits; did the stage before fail?");
     refuse_overlaps(&splits)?;

@@ -19,7 +19,7 @@ pub enum Syntax {
 pub struct Header {
     /// Leading comment lines, each with its line feed.
     pub comments: BString,
-    /// The names of the fields, if they have any.
+    /// The names of the fields. They are all empty if only their number is known.
     pub columns: Option<Vec<BString>>,
 }
 
@@ -70,7 +70,10 @@ impl Shape {
     /// The shape of records that are made from such records' fields, and have these columns.
     pub fn derived(&self, names: Vec<BString>) -> Self {
         let is_json = self.syntax == Syntax::Json;
-        let columns = (is_json || self.column_names().is_some()).then_some(names);
+        let columns = match is_json || self.column_names().is_some() {
+            true => Some(names),
+            false => self.header.columns.as_ref().map(|_| vec![BString::default(); names.len()]),
+        };
         Self {
             syntax: if is_json { Self::default().syntax } else { self.syntax.clone() },
             terminator: self.terminator.clone(),

@@ -44,6 +44,10 @@ impl Field {
             _ if !columns.is_empty() => {
                 bail!(Usage(format!("no column {quoted}; the columns are {}", list())))
             }
+            _ if matches!(shape.syntax, Syntax::Csv(_)) => bail!(Usage(format!(
+                "no column {quoted}: there is no header, since the input is empty or --no-header \
+                 is given"
+            ))),
             _ => bail!(Usage(format!(
                 "no field {quoted}: these records have only numbered fields, listed as in 1,3; \
                  names need a header (--format csv) or --format jsonl"

@@ -40,7 +40,12 @@ impl JsonPaths {
             Walk { paths: &self.0, parser: Jiter::new(record), text, spans, missing: all };
         let outcome = walk.parser.peek().and_then(|first| walk.descend(first, all, 0));
         if let Err(error) = outcome.and_then(|()| walk.parser.finish()) {
-            bail!(BadData(format!("{} is not JSON: {error}", excerpt(record))));
+            let hint = match record.trim_ascii() {
+                b"[" => " (each line must be a whole value; jq -c '.[]' makes such lines)",
+                b"{" => " (each line must be a whole value; jq -c . makes such lines)",
+                _ => "",
+            };
+            bail!(BadData(format!("{} is not JSON: {error}{hint}", excerpt(record))));
         }
         Ok(members(walk.missing).next().map(|index| Field::Path(self.0[index].clone())))
     }

@@ -154,6 +154,10 @@ fn not_a_number(text: &[u8], rules: FieldRules) -> BadData {
             readings.push((plain.into_owned(), flags));
         }
     }
+    if let [b'"', .., b'"'] = text {
+        let text = excerpt(text);
+        return BadData(format!("{text} is not a number; for quoted fields add --format csv"));
+    }
     let hints = (readings.iter())
         .map(|(plain, flags)| format!("; if it means {}, add {flags}", excerpt(plain)));
     BadData(format!("{} is not a number{}", excerpt(text), hints.collect::<String>()))

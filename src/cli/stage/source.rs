@@ -1,7 +1,6 @@
 //! What `mr-map` and `mr-spill` read.
 
 use std::ffi::{OsStr, OsString};
-use std::io::BufReader;
 
 use anyhow::{Context, Result};
 
@@ -34,7 +33,7 @@ impl Source {
         let format = flags.format.checked()?;
         let name = if path == "-" { "standard input".to_owned() } else { format!("{path:?}") };
         let lines = input::open_stream(path.as_ref()).context(name.clone())?;
-        let plan = input::read_splits(BufReader::new(lines), &name, &format)?;
+        let plan = input::read_splits(lines, &name, &format)?;
         Ok(Self { format, content: Content::Planned(plan) })
     }
 

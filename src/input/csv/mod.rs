@@ -121,6 +121,10 @@ impl Framing for Rows {
                 let start = out.bytes.len();
                 let field = |at: &Option<usize>| at.and_then(|at| row.get(at)).unwrap_or_default();
                 self.syntax.push_fields(&mut out.bytes, self.order.iter().map(field));
+                if out.bytes.len() == start {
+                    // An empty line would be no row.
+                    out.bytes.extend_from_slice(b"\"\"");
+                }
                 multiline |= out.bytes[start..].contains(&b'\n');
                 out.bytes.push(b'\n');
             }

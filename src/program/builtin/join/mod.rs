@@ -6,9 +6,9 @@
 mod held;
 mod rows;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use crate::job::{Shape, Usage, excerpt};
+use crate::job::{Shape, Syntax, Usage, excerpt};
 use crate::key::Layout;
 use crate::program::collect::Keyer;
 use crate::program::{Groups, Output, ReduceProgram};
@@ -53,6 +53,14 @@ impl Join {
     /// The reducer, and the shape of what it prints.
     pub fn new(kind: JoinKind, layout: &Layout) -> Result<(Self, Shape)> {
         let rows = Rows::new(layout)?;
+        let Shape { syntax, header, .. } = &layout.shape;
+        ensure!(
+            kind != JoinKind::Full || *syntax == Syntax::Json || header.columns.is_some(),
+            Usage(
+                "a full join cannot know how many fields this mapper prints; map each side first"
+                    .into()
+            )
+        );
         let shape = if kind == JoinKind::Anti { layout.shape.clone() } else { rows.shape() };
         Ok((Self { kind, rows }, shape))
     }

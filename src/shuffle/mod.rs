@@ -6,6 +6,8 @@
 mod client;
 mod directory;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

@@ -8,5 +8,7 @@ mod examples;
 mod inputs;
 mod joins;
 mod keys;
+mod resume;
+mod run;
 mod support;
 mod ways;

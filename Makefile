@@ -7,7 +7,7 @@ sources = $(shell { git ls-files $(1); git grep -lE '^\#!.*\b($(2))\b' -- ':!*.r
 SCRIPTS = $(call sources,'*.sh' '*.bash',bash|sh)
 PYTHON = $(call sources,'*.py',python3)
 
-.PHONY: build test test-s3 test-slurm test-yarn bench lint rust
+.PHONY: build test test-ssh test-s3 test-slurm test-yarn bench bench-ssh bench-scheduler ssh-bed lint rust
 
 build: rust
 	cargo build --release --locked
@@ -19,6 +19,9 @@ test: rust
 server_suite = cargo test --locked --all-features --test $(1) $(2) -- --test-threads 5 $(TESTS)
 beside = --config "target.'cfg(unix)'.runner = '$(1)'"
 
+test-ssh: rust ssh-bed
+	$(call server_suite,ssh)
+
 test-s3: rust target/tools/minio
 	$(call server_suite,s3,$(call beside,tests/s3/server.sh))
 
@@ -27,6 +30,10 @@ test-slurm: rust /usr/sbin/slurmctld
 
 test-yarn: rust target/tools/minicluster
 	$(call server_suite,yarn,$(call beside,tests/yarn/cluster.sh))
+
+ssh-bed:
+	@command -v /usr/sbin/sshd >/dev/null && command -v tc >/dev/null && command -v pgrep >/dev/null \
+		|| { apt-get update -qq && apt-get install -qq --no-install-recommends openssh-server iproute2 procps; }
 
 target/tools/minio:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge minio-server minio-client
@@ -44,7 +51,14 @@ target/tools/minicluster: tests/yarn/pom.xml
 bench: rust target/tools/minicluster
 	cargo build --release --locked --bins --examples
 	bench/run.py $(BENCH)
+	$(MAKE) bench-scheduler bench-ssh
 	tests/yarn/cluster.sh bench/yarn.py $(BENCH)
+
+bench-ssh: build ssh-bed
+	bench/ssh.py $(BENCH)
+
+bench-scheduler: rust
+	cargo test --release --locked --lib a_thousand_hosts -- --ignored --nocapture
 
 lint: rust
 	cargo fmt --check

@@ -5,6 +5,7 @@
 #   bed.sh up DIR N          start host1..hostN; they end with "down", or after an hour
 #   bed.sh on DIR HOST CMD   run a command on a host; "driver" is this machine, on the hosts' network
 #   bed.sh kill|cut|heal DIR HOST
+#   bed.sh isolate DIR HOST  isolated hosts reach the driver, but not each other
 #   bed.sh down DIR
 #
 # Every host sees DIR/shared. Only the driver sees DIR/driver. On a host, DIR/own is private, and
@@ -127,6 +128,7 @@ up | on | init) "$verb" "$@" ;;
 kill) stop "$1" ;;
 cut) network ip link set "$1" nomaster ;;
 heal) network ip link set "$1" master bridge ;;
+isolate) network ip link set "$1" type bridge_slave isolated on ;;
 down) for file in "$bed"/pids/*; do [[ ! -e $file ]] || stop "${file##*/}"; done ;;
 *) echo "bed.sh: unknown verb $verb" >&2 && exit 2 ;;
 esac

@@ -1,6 +1,10 @@
 //! What readers deliver.
 
+use std::ops::Range;
+
 use anyhow::Result;
+
+use crate::key::scan;
 
 /// Whole records, each followed by the terminator of their [`Shape`](crate::job::Shape).
 ///
@@ -25,10 +29,26 @@ impl<'a> Batch<'a> {
     /// Each record, with its terminator.
     pub fn records(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let bytes = self.bytes;
-        let listed = self.ends.unwrap_or_default().iter().copied();
-        let found = self.terminators().map(|at| at + 1);
-        let mut start = 0;
-        (listed.chain(found)).map(move |end| &bytes[std::mem::replace(&mut start, end)..end])
+        self.spans(0).map(move |span| &bytes[span])
+    }
+
+    /// Where each record is, without the last `terminator` bytes of it.
+    #[inline(always)]
+    pub fn spans(&self, terminator: usize) -> impl Iterator<Item = Range<usize>> + use<'a> {
+        let scanned = if self.ends.is_some() { &[] } else { self.bytes };
+        let mut found = scan::positions(scanned, scanned.last().copied().unwrap_or_default());
+        let (mut listed, mut start) = (self.ends.unwrap_or_default().iter(), 0);
+        // Not `chain`, which would inline the caller's loop twice.
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let end = match listed.next() {
+                    Some(&end) => end,
+                    None => found.next()? + 1,
+                };
+                Some(std::mem::replace(&mut start, end)..end - terminator)
+            },
+        )
     }
 
     /// Where the terminators are, unless `ends` says so already.

@@ -77,6 +77,11 @@ impl KeyEncoder {
         Ok(key)
     }
 
+    /// The field that is the sort key as it stands, if there is one.
+    pub fn verbatim(&self) -> Option<Slot> {
+        self.verbatim
+    }
+
     /// Where the key's fields are, in order.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         self.parts.iter().map(|(_, slot)| *slot)

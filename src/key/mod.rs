@@ -10,11 +10,13 @@ mod layout;
 pub mod number;
 mod reader;
 pub mod scan;
+mod split;
 mod summary;
 
 pub use encoder::KeyEncoder;
 pub use field::{Field, KeyField, MAX_FIELDS};
 pub use layout::{Layout, Payload, push_short};
 pub use number::Number;
-pub use reader::{FieldReader, Fields, Slot, find, push_unquoted, stored_fields};
+pub use reader::{FieldReader, Fields, Sheet, Slot};
+pub use split::{find, push_unquoted, stored_fields};
 pub use summary::{Aggregate, Function, Summary};

@@ -1,40 +1,35 @@
-//! Finding the wanted fields of a record.
+//! Finding the wanted fields of records.
 
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, bail};
 use bstr::{BString, ByteSlice};
 
-use super::Field;
 use super::json::JsonPaths;
-use super::scan::{self, Window};
+use super::split::{Found, leading_fields};
+use super::{Field, find, push_unquoted, stored_fields};
 use crate::job::{BadData, FieldRules, Shape, Syntax, excerpt};
+
+/// Added to the span of a field whose text had to be copied, which puts it past any record.
+const COPIED: usize = isize::MAX as usize;
+
+/// A sheet holds about this many spans, so that it stays in the first-level cache.
+const SHEET_SPANS: usize = 1024;
 
 /// A handle on a wanted field, from [`FieldReader::want`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(usize);
 
 impl Slot {
-    const WHOLE: Self = Self(usize::MAX);
-}
-
-/// Takes records of one shape apart, only as far as the wanted fields need.
-#[derive(Clone)]
-pub struct FieldReader {
-    shape: Shape,
-    rules: FieldRules,
-    paths: JsonPaths,
-    /// Where each field is: by position, or for JSON in the order of `paths`.
-    spans: Vec<Range<usize>>,
-    /// The fields of a record in which they had to be unquoted.
-    unquoted: Vec<u8>,
+    /// The whole record, which needs no asking for.
+    pub const WHOLE: Self = Self(0);
 }
 
 /// The wanted fields of one record.
 #[derive(Clone, Copy)]
 pub struct Fields<'a> {
-    record: &'a [u8],
     text: &'a [u8],
+    copies: &'a [u8],
     spans: &'a [Range<usize>],
 }
 
@@ -42,150 +37,210 @@ impl<'a> Fields<'a> {
     /// The text of a field, without any quoting.
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> &'a [u8] {
-        match self.spans.get(slot.0) {
-            Some(span) => &self.text[span.clone()],
-            None => self.record,
-        }
+        let Range { start, end } = self.spans[slot.0];
+        self.text.get(start..end).unwrap_or_else(|| &self.copies[start - COPIED..end - COPIED])
     }
+
+    /// Where the record starts in the text that it was read from.
+    pub fn offset(&self) -> usize {
+        self.spans[Slot::WHOLE.0].start
+    }
+}
+
+/// The wanted fields of some hundreds of records. Short loops over one column after another run
+/// much faster than one long loop over the records.
+#[derive(Clone, Copy)]
+pub struct Sheet<'a> {
+    /// Has the spans of all rows.
+    all: Fields<'a>,
+    width: usize,
+}
+
+impl<'a> Sheet<'a> {
+    /// The records, in order.
+    #[inline(always)]
+    pub fn rows(self) -> impl ExactSizeIterator<Item = Fields<'a>> {
+        self.all.spans.chunks_exact(self.width).map(move |spans| Fields { spans, ..self.all })
+    }
+
+    /// One field of each record.
+    #[inline(always)]
+    pub fn column(self, slot: Slot) -> impl ExactSizeIterator<Item = &'a [u8]> {
+        self.rows().map(move |fields| fields.get(slot))
+    }
+}
+
+/// Takes records of one shape apart, only as far as the wanted fields need.
+#[derive(Clone)]
+pub struct FieldReader {
+    finder: Finder,
+    /// A row for each record: where it is, and then its fields by position or in the order of paths.
+    spans: Vec<Range<usize>>,
+    width: usize,
 }
 
 impl FieldReader {
     /// A reader that wants no fields yet.
     pub fn new(shape: &Shape, rules: FieldRules) -> Self {
-        Self {
-            shape: shape.clone(),
-            rules,
-            paths: JsonPaths::default(),
-            spans: Vec::new(),
-            unquoted: Vec::new(),
-        }
+        let (paths, wanted, copies) = Default::default();
+        let finder = Finder { shape: shape.clone(), rules, paths, wanted, copies };
+        Self { finder, spans: vec![0..0; SHEET_SPANS], width: 1 }
     }
 
-    /// Adds a field to those that [`read`](Self::read) finds.
+    /// Adds a field to those that are found.
     pub fn want(&mut self, field: &Field) -> Result<Slot> {
         let index = match field {
             Field::Whole => return Ok(Slot::WHOLE),
             Field::At(position) => *position,
-            Field::Path(path) => self.paths.add(path)?,
+            Field::Path(path) => self.finder.paths.add(path)?,
         };
-        self.spans.resize(self.spans.len().max(index + 1), 0..0);
-        Ok(Slot(index))
+        if let Err(place) = self.finder.wanted.binary_search(&index) {
+            self.finder.wanted.insert(place, index);
+        }
+        self.width = self.width.max(index + 2);
+        self.spans.resize(SHEET_SPANS.max(self.width), 0..0);
+        Ok(Slot(index + 1))
     }
 
     /// Finds the wanted fields. One that is missing is an error, unless the record is blank or
     /// the rules make it empty.
     #[inline(always)]
     pub fn read<'a>(&'a mut self, record: &'a [u8]) -> Result<Fields<'a>> {
-        let found = match &self.shape.syntax {
-            Syntax::Delimited(separator) if separator.len() == 1 => {
-                split::<false>(record, separator[0], &mut self.spans)
-            }
-            Syntax::Csv(separator) => split::<true>(record, *separator, &mut self.spans),
-            _ => false,
-        };
-        if !found {
-            return self.read_slowly(record);
-        }
-        Ok(Fields { record, text: record, spans: &self.spans })
+        let spans = &mut self.spans[..self.width];
+        self.finder.copies.clear();
+        self.finder.find(self.finder.method(), record, 0..record.len(), spans)?;
+        Ok(Fields { text: record, copies: &self.finder.copies, spans })
     }
 
-    fn read_slowly<'a>(&'a mut self, record: &'a [u8]) -> Result<Fields<'a>> {
-        self.unquoted.clear();
-        self.spans.fill(0..0);
+    /// As [`read`](Self::read), for as many of the next `records` in `text` as fill a sheet. With
+    /// an error comes the offset of its record.
+    #[inline(always)]
+    pub fn read_sheet<'a>(
+        &'a mut self,
+        text: &'a [u8],
+        records: &mut impl Iterator<Item = Range<usize>>,
+    ) -> Result<Sheet<'a>, (usize, Error)> {
+        let (finder, width) = (&mut self.finder, self.width);
+        let (method, mut filled) = (finder.method(), 0);
+        finder.copies.clear();
+        for (row, record) in self.spans.chunks_exact_mut(width).zip(records) {
+            finder
+                .find(method, text, record.clone(), row)
+                .map_err(|error| (record.start, error))?;
+            filled += width;
+        }
+        Ok(Sheet {
+            all: Fields { text, copies: &finder.copies, spans: &self.spans[..filled] },
+            width,
+        })
+    }
+}
+
+#[derive(Clone)]
+struct Finder {
+    shape: Shape,
+    rules: FieldRules,
+    paths: JsonPaths,
+    /// Positions, or the indexes of paths.
+    wanted: Vec<usize>,
+    /// The fields that had to be unquoted or unescaped.
+    copies: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+enum Method {
+    Delimited(u8),
+    Csv(u8),
+    General,
+}
+
+impl Finder {
+    #[inline(always)]
+    fn method(&self) -> Method {
+        match self.shape.syntax {
+            Syntax::Delimited(ref separator) if separator.len() == 1 => {
+                Method::Delimited(separator[0])
+            }
+            Syntax::Csv(separator) => Method::Csv(separator),
+            _ => Method::General,
+        }
+    }
+
+    #[inline(always)]
+    fn find(
+        &mut self,
+        method: Method,
+        text: &[u8],
+        record: Range<usize>,
+        row: &mut [Range<usize>],
+    ) -> Result<()> {
+        let [whole, spans @ ..] = row else { return Ok(()) };
+        *whole = record.clone();
+        let found = match method {
+            Method::Delimited(separator) => {
+                leading_fields::<false>(text, record.clone(), separator, spans)
+            }
+            Method::Csv(separator) => {
+                leading_fields::<true>(text, record.clone(), separator, spans)
+            }
+            Method::General => Found::Irregular,
+        };
+        match found {
+            Found::Plain => {}
+            Found::Quoted => self.unquote(text, spans),
+            Found::Irregular => self.find_slowly(text, record, spans)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn find_slowly(
+        &mut self,
+        text: &[u8],
+        record: Range<usize>,
+        spans: &mut [Range<usize>],
+    ) -> Result<()> {
+        let (mut start, record) = (record.start, &text[record]);
+        spans.fill(0..0);
         let missing = match &self.shape.syntax {
-            _ if record.is_empty() || self.spans.is_empty() => None,
-            Syntax::Json => self.paths.extract(record, &mut self.unquoted, &mut self.spans)?,
+            _ if record.is_empty() || spans.is_empty() => None,
+            Syntax::Json => {
+                let missing = self.paths.extract(record, &mut self.copies, spans)?;
+                spans.iter_mut().for_each(|span| *span = COPIED + span.start..COPIED + span.end);
+                missing
+            }
             syntax => {
-                let mut found = 0;
-                for (span, stored) in self.spans.iter_mut().zip(stored_fields(record, syntax)) {
-                    let start = self.unquoted.len();
-                    push_unquoted(&mut self.unquoted, stored, syntax);
-                    *span = start..self.unquoted.len();
-                    found += 1;
+                let placed =
+                    spans.iter_mut().zip(stored_fields(record, syntax)).map(|(span, stored)| {
+                        *span = start..start + stored.len();
+                        start = span.end + syntax.separator().len();
+                    });
+                let missing = (placed.count() < spans.len()).then(|| Field::At(spans.len() - 1));
+                if let Syntax::Csv(_) = syntax {
+                    self.unquote(text, spans);
                 }
-                (found < self.spans.len()).then(|| Field::At(self.spans.len() - 1))
+                missing
             }
         };
         if let Some(field) = missing.filter(|_| !self.rules.allow_missing) {
             bail!(missing_field(record, field.name(&self.shape), &self.shape.syntax));
         }
-        Ok(Fields { record, text: &self.unquoted, spans: &self.spans })
+        Ok(())
     }
-}
 
-/// Fills `spans` with the leading fields, unless there are too few or `QUOTES` are among them.
-#[inline(always)]
-fn split<const QUOTES: bool>(record: &[u8], separator: u8, spans: &mut [Range<usize>]) -> bool {
-    let (mut found, mut start, mut base) = (0, 0, 0);
-    while found < spans.len() {
-        let window = Window::load(&record[base..]);
-        let mut ends = window.matches(separator);
-        let quotes = if QUOTES { window.matches(b'"') } else { 0 };
-        let first_quote = quotes.trailing_zeros() as usize;
-        let is_last = record.len() - base < Window::LEN;
-        ends |= u64::from(is_last) << ((record.len() - base) % Window::LEN);
-        while ends != 0 {
-            let end = ends.trailing_zeros() as usize;
-            ends &= ends - 1;
-            spans[found] = start..base + end;
-            start = base + end + 1;
-            found += 1;
-            if found == spans.len() {
-                return end < first_quote;
+    #[inline(never)]
+    fn unquote(&mut self, text: &[u8], spans: &mut [Range<usize>]) {
+        for &position in &self.wanted {
+            let span = &mut spans[position];
+            let stored @ [b'"', inner @ .., b'"'] = &text[span.clone()] else { continue };
+            if find(inner, b"\"").is_none() {
+                *span = span.start + 1..span.end - 1;
+            } else {
+                let start = self.copies.len();
+                push_unquoted(&mut self.copies, stored, &self.shape.syntax);
+                *span = COPIED + start..COPIED + self.copies.len();
             }
         }
-        if is_last || quotes != 0 {
-            return false;
-        }
-        base += Window::LEN;
-    }
-    true
-}
-
-/// Every field of a delimited or CSV record, as it is written there.
-pub fn stored_fields<'a>(record: &'a [u8], syntax: &'a Syntax) -> impl Iterator<Item = &'a [u8]> {
-    let separator = syntax.separator();
-    let mut rest = Some(record);
-    std::iter::from_fn(move || {
-        let text = rest?;
-        let quoted = match syntax {
-            Syntax::Csv(_) if text.starts_with(b"\"") => quoted_len(text),
-            _ => 0,
-        };
-        let end = find(&text[quoted..], separator).map(|end| quoted + end);
-        rest = end.map(|end| &text[end + separator.len()..]);
-        Some(&text[..end.unwrap_or(text.len())])
-    })
-}
-
-/// Where `separator` first occurs in `text`.
-#[inline(always)]
-pub fn find(text: &[u8], separator: &[u8]) -> Option<usize> {
-    match separator {
-        [byte] => scan::positions(text, *byte).next(),
-        _ => text.find(separator),
-    }
-}
-
-/// The length of the quoted stretch that starts `text`, both quotes included.
-fn quoted_len(text: &[u8]) -> usize {
-    let mut closing = scan::positions(text, b'"').skip(1).step_by(2);
-    let end = closing.find(|&at| text.get(at + 1) != Some(&b'"'));
-    end.map_or(text.len(), |end| end + 1)
-}
-
-/// Appends the text of one of [`stored_fields`].
-pub fn push_unquoted(out: &mut Vec<u8>, stored: &[u8], syntax: &Syntax) {
-    match (syntax, stored) {
-        (Syntax::Csv(_), [b'"', inner @ .., b'"']) => {
-            let mut start = 0;
-            for doubled in scan::positions(inner, b'"').step_by(2) {
-                out.extend_from_slice(&inner[start..=doubled]);
-                start = inner.len().min(doubled + 2);
-            }
-            out.extend_from_slice(&inner[start..]);
-        }
-        _ => out.extend_from_slice(stored),
     }
 }
 

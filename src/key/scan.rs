@@ -58,17 +58,29 @@ pub fn word(bytes: &[u8]) -> u128 {
 }
 
 /// The length of the longest prefix that `a` and `b` share.
-#[inline]
+#[inline(always)]
 pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     let len = a.len().min(b.len());
-    for at in (0..len).step_by(16) {
-        let ([a], [b]) = (load(&a[at..]), load(&b[at..]));
-        let same = a.simd_eq(b).to_bitmask().trailing_ones() as usize;
-        if same < 16 {
-            return len.min(at + same);
+    if len <= 16 {
+        let ([a], [b]) = (load(a), load(b));
+        return len.min(a.simd_eq(b).to_bitmask().trailing_ones() as usize);
+    }
+    let mut at = 0;
+    loop {
+        let (a, b) = (load::<4>(&a[at..]), load::<4>(&b[at..]));
+        let same = gather(|lane| a[lane].simd_eq(b[lane])).trailing_ones() as usize;
+        at += same;
+        if same < Window::LEN || at >= len {
+            return len.min(at);
         }
     }
-    len
+}
+
+/// One bit for each byte of four lanes that are all ones or all zeros.
+#[inline(always)]
+fn gather(lane: impl Fn(usize) -> u8x16) -> u64 {
+    let bits = |index: usize| u64::from(lane(index).to_bitmask()) << (16 * index);
+    bits(0) | bits(1) | bits(2) | bits(3)
 }
 
 /// Asks for the cache line that holds `items[index]`, which need not exist.
@@ -122,9 +134,25 @@ impl Window {
 
     #[inline(always)]
     fn mask(&self, test: impl Fn(u8x16) -> u8x16) -> u64 {
-        let bits = |lane: usize| u64::from(test(self.lanes[lane]).to_bitmask()) << (16 * lane);
-        (bits(0) | bits(1) | bits(2) | bits(3)) & self.present
+        gather(|lane| test(self.lanes[lane])) & self.present
     }
+}
+
+/// Sets the bits from the first of each pair of set bits up to the second, which is left out.
+#[inline(always)]
+pub fn between_pairs(bits: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+}
+
+/// Appends `bytes`, sparing a short slice the call to `memcpy` and its branches.
+#[inline(always)]
+pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
+    if bytes.len() > 16 {
+        return out.extend_from_slice(bytes);
+    }
+    let (end, [lane]) = (out.len() + bytes.len(), load(bytes));
+    out.extend_from_slice(&lane.to_array());
+    out.truncate(end);
 }
 
 /// The offsets of the bits that `mark` sets in each window of `bytes`, and in one past their end.

@@ -7,7 +7,7 @@ use anyhow::{Error, Result, bail};
 use super::{Context, Pipeline, RecordWriter};
 use crate::format::ifile::Record;
 use crate::input::{Batch, RecordReader};
-use crate::job::{Partition, Shape};
+use crate::job::{Partition, Shape, Syntax};
 use crate::key::{push_short, scan};
 
 /// Records are passed on in batches that stay in a core's cache.
@@ -79,8 +79,12 @@ impl<'a> Output<'a> {
     pub fn pair(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
         let syntax = &self.shape.syntax;
         self.build(|bytes| {
-            syntax.push_field(bytes, key.as_ref());
-            push_short(bytes, syntax.separator());
+            if let Syntax::Delimited(separator) = syntax {
+                scan::append(bytes, key.as_ref());
+                push_short(bytes, separator);
+            } else {
+                syntax.push_fields(bytes, [key.as_ref(), b""]);
+            }
             bytes.extend_from_slice(value.as_ref());
         })
     }
@@ -181,16 +185,10 @@ impl BadRecord {
         terminator: usize,
         mut each: impl FnMut(usize, &'b [u8]) -> Result<()>,
     ) -> Result<()> {
-        let scanned = if batch.ends.is_some() { &[] } else { batch.bytes };
-        let mut found = scan::positions(scanned, scanned.last().copied().unwrap_or_default());
-        let mut listed = batch.ends.unwrap_or_default().iter();
-        let mut offset = 0;
-        // One loop for both kinds of batch, so that `each` is inlined once.
-        while let Some(end) = listed.next().copied().or_else(|| Some(found.next()? + 1)) {
-            if let Err(cause) = each(offset, &batch.bytes[offset..end - terminator]) {
-                return Err(Self::wrap(offset, cause));
+        for span in batch.spans(terminator) {
+            if let Err(cause) = each(span.start, &batch.bytes[span.clone()]) {
+                return Err(Self::wrap(span.start, cause));
             }
-            offset = end;
         }
         Ok(())
     }
@@ -215,7 +213,7 @@ impl BadRecord {
 
     /// Failures of the disk or of a command, and cancellation, are no record's fault.
     #[cold]
-    fn wrap(offset: usize, cause: Error) -> Error {
+    pub fn wrap(offset: usize, cause: Error) -> Error {
         let unrelated = cause.is::<Self>()
             || cause.is::<std::io::Error>()
             || cause.is::<crate::job::Cancelled>()

@@ -102,6 +102,27 @@ impl<'a> Reader<'a> {
         self.current = self.previous;
     }
 
+    /// The bytes that [`buffered`](Self::buffered) frames lie in.
+    #[inline(always)]
+    pub fn buffer(&self) -> &[u8] {
+        &self.buffer
+    }
+
+    /// The current frame, and those after it that have been read already.
+    #[inline(always)]
+    pub fn buffered(&self) -> impl Iterator<Item = Frame> {
+        let buffer = &self.buffer[..];
+        let after = move |frame: &Frame| {
+            Frame::at(buffer, frame.end).filter(|next| next.end <= buffer.len())
+        };
+        std::iter::successors(Some(self.current), after)
+    }
+
+    /// Makes one of the [`buffered`](Self::buffered) frames the current one.
+    pub fn skip_to(&mut self, frame: Frame) {
+        self.current = frame;
+    }
+
     /// The current record, as two `Text`s.
     #[inline(always)]
     pub fn record(&self) -> Record<'_> {

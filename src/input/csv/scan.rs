@@ -57,7 +57,7 @@ impl Parity {
     /// The bytes from each opening quote up to, but without, the next quote.
     #[inline(always)]
     fn inside(&mut self, quotes: u64) -> u64 {
-        let odd = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ bits << shift);
+        let odd = crate::key::scan::between_pairs(quotes);
         let inside = odd ^ self.0;
         self.0 = (inside.cast_signed() >> 63).cast_unsigned();
         inside

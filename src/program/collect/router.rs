@@ -8,8 +8,9 @@ use super::Keyer;
 use crate::format::ifile::Record;
 use crate::input::Side;
 use crate::job::{BadData, Partition, Partitioning, Usage, excerpt};
-use crate::key::{Layout, hash};
+use crate::key::{Layout, Sheet, Slot, hash};
 use crate::program::Partitioner;
+use crate::program::output::BadRecord;
 use crate::sort::{Collector, KeySample};
 
 /// Counts and samples the mapper's records, and partitions what is made of them.
@@ -85,6 +86,26 @@ impl Router {
         };
         let partition = partitioner.partition(text, self.layout.reducers)?;
         self.checked(partition).map(Some)
+    }
+
+    /// As [`note`](Self::note), for the records of a sheet. Returns all partitions or none.
+    pub fn note_all(&mut self, sheet: Sheet, keys: &[&[u8]]) -> Result<Vec<Partition>> {
+        let mut partitions = Vec::new();
+        if self.sample.is_none() && self.by_record.is_none() {
+            self.records += keys.len() as u64;
+            return Ok(partitions);
+        }
+        for (fields, key) in sheet.rows().zip(keys) {
+            let noted = self.note(fields.get(Slot::WHOLE), key);
+            partitions.extend(noted.map_err(|cause| BadRecord::wrap(fields.offset(), cause))?);
+        }
+        Ok(partitions)
+    }
+
+    /// Counts records that are dropped. The sample's numbering leaves them out.
+    pub fn pass_over(&mut self, records: u64) {
+        self.records += records;
+        self.records_before_split += records;
     }
 
     /// Collects a record, in the partition of its key unless one is given.

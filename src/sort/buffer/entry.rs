@@ -17,6 +17,16 @@ pub fn new(rest: &[u8], place: u32) -> Entry {
     window << 40 | (rest.len().min(WINDOW + 1) as Entry) << 32 | Entry::from(place)
 }
 
+/// The low bytes of an entry, which hold the place.
+pub const PLACE_BYTES: usize = size_of::<u32>();
+
+/// One byte of an entry, counted from the lowest. Loading it is cheaper than shifting 128 bits.
+#[inline(always)]
+pub fn byte(entry: &Entry, index: usize) -> u8 {
+    const LAST: usize = size_of::<Entry>() - 1;
+    bytemuck::bytes_of(entry)[(if cfg!(target_endian = "little") { index } else { !index }) & LAST]
+}
+
 /// Where the record is.
 #[inline(always)]
 pub fn place(entry: Entry) -> u32 {

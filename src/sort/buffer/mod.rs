@@ -3,6 +3,7 @@
 mod entry;
 mod order;
 mod pages;
+mod radix;
 
 use anyhow::Result;
 
@@ -14,6 +15,7 @@ use crate::job::Partition;
 use crate::key::scan;
 use entry::Entry;
 use order::{LOOKAHEAD, Round};
+use radix::Stretch;
 
 /// A record's place is the number of its block and, in this many bits, its offset there.
 const OFFSET_BITS: u32 = 21;
@@ -21,8 +23,8 @@ const OFFSET_BITS: u32 = 21;
 /// The largest block that holds more than one record.
 pub const MAX_BLOCK: usize = 1 << OFFSET_BITS;
 
-/// What a record takes besides its frame.
-pub const ENTRY_BYTES: usize = size_of::<Entry>();
+/// What a record takes besides its frame: its entry, and room to sort that.
+pub const ENTRY_BYTES: usize = 2 * size_of::<Entry>();
 
 /// The records of one spill.
 pub struct Load {
@@ -86,15 +88,15 @@ impl Load {
     ) -> Result<()> {
         let blocks: Vec<&[u8]> = self.blocks.iter().map(|block| &block[..]).collect();
         let records = Records(&blocks);
-        let round = Round { records: &records, next: self.first.key_bytes(), number: 0, parallel };
-        let mut rest = &mut self.entries[..self.len];
-        round.sort(rest);
+        let round = Round { records: &records, next: self.first.key_bytes(), number: 0 };
+        let (mut entries, spare) = (&mut self.entries[..self.len], &mut Pages::new(self.len)?[..]);
+        Stretch { entries, spare, parallel }.sort();
         for partition in (0..self.partitions).map(Partition) {
-            let entries;
-            let len = rest.partition_point(|&entry| self.first.partition(entry) == partition);
-            (entries, rest) = rest.split_at_mut(len);
-            round.settle_ties(entries);
-            each(Sorted { records, entries })?;
+            let own;
+            let len = entries.partition_point(|&entry| self.first.partition(entry) == partition);
+            (own, entries) = entries.split_at_mut(len);
+            round.settle_ties(Stretch { entries: own, spare: &mut spare[..len], parallel });
+            each(Sorted { records, entries: own })?;
         }
         Ok(())
     }

@@ -128,9 +128,12 @@ impl Heap {
     /// The exact sum, with as many places as either has.
     #[inline(always)]
     pub fn add(&mut self, a: Cell, b: Cell) -> Cell {
-        let sum =
-            aligned(a, b).and_then(|(a, b, scale)| Cell::from_decimal(a.checked_add(b)?, scale));
-        sum.unwrap_or_else(|| self.add_large(a, b))
+        // With equal tags the mantissas add where they stand.
+        match a.0.checked_add(b.0 & !0xff) {
+            Some(sum) if a.tag() == b.tag() && a.tag() != HEAP => Cell(sum),
+            _ if a == Cell::EMPTY => b,
+            _ => self.add_unlike(a, b),
+        }
     }
 
     /// `b` if it compares with `a` as `wanted`, or if `a` is empty. Otherwise `a`.
@@ -226,9 +229,11 @@ impl Heap {
     }
 
     #[inline(never)]
-    fn add_large(&mut self, a: Cell, b: Cell) -> Cell {
-        if a == Cell::EMPTY || b == Cell::EMPTY {
-            return Cell(a.0 | b.0);
+    fn add_unlike(&mut self, a: Cell, b: Cell) -> Cell {
+        let sum =
+            aligned(a, b).and_then(|(a, b, scale)| Cell::from_decimal(a.checked_add(b)?, scale));
+        if let Some(sum) = sum.or((b == Cell::EMPTY).then_some(a)) {
+            return sum;
         }
         let (a, b) = (self.take_number(a), self.take_number(b));
         let scale = a.fractional_digit_count().max(b.fractional_digit_count());

@@ -2,22 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Error, Result};
 
-use super::table::{MAX_KEY, Table};
-use super::{Cell, Heap, ROW_KEY, Rows, aggregates_of, is_labelled};
-use crate::format::ifile::Record;
+use super::pile::Pile;
+use super::{Cell, Heap, ROW_KEY, aggregates_of, is_labelled};
 use crate::input::Batch;
 use crate::job::{FieldRules, Partition};
-use crate::key::{Field, FieldReader, Fields, Function, KeyEncoder, Layout, Slot, number};
+use crate::key::{
+    Field, FieldReader, Fields, Function, KeyEncoder, Layout, Sheet, Slot, number, scan,
+};
 use crate::program::collect::Router;
 use crate::program::output::BadRecord;
-
-/// Hashing is judged each time that the table has taken this many new keys, and when it is full.
-const TRIAL: usize = 1 << 18;
-
-/// Hashing that did not pay rests for this many rows.
-const REST: usize = 32 * TRIAL;
 
 const ONE: Cell = Cell::small(1, 0);
 
@@ -33,15 +28,22 @@ enum Source {
 
 /// Folds records into rows.
 pub struct Folder {
-    layout: Arc<Layout>,
     reader: FieldReader,
+    /// Blank records have a first field, but no other.
+    skips_blanks: bool,
+    columns: Columns,
+}
+
+/// Makes the keys and the cells of a sheet, one column at a time.
+struct Columns {
+    layout: Arc<Layout>,
     encoder: KeyEncoder,
     sources: Vec<Source>,
     /// The fields whose values become keys, each with the byte that marks those.
     distinct: Vec<(u8, Slot)>,
-    /// Blank records have a first field, but no other.
-    skips_blanks: bool,
-    label: Vec<u8>,
+    cells: Vec<Cell>,
+    /// The keys that are not fields as they stand.
+    built: Texts,
     pile: Pile,
 }
 
@@ -69,78 +71,132 @@ impl Folder {
         let figures = aggregates_of(layout).iter().filter_map(|aggregate| aggregate.field.as_ref());
         let mut fields = layout.group.iter().map(|part| &part.field).chain(figures);
         let skips_blanks = fields.any(|field| !matches!(field, Field::Whole | Field::At(0)));
-        let rows = Rows::new(layout);
-        let table = Table::new(rows.width(), memory)?;
-        let pile = Pile { rows, table, state: Vec::new(), resting: 0, tried: 0, judged_at: 0 };
-        Ok(Self {
-            layout: layout.clone(),
-            reader,
-            encoder,
-            sources,
-            distinct,
-            skips_blanks,
-            label: vec![],
-            pile,
-        })
+        let (pile, cells, built) = (Pile::new(layout, memory)?, Vec::new(), Texts::default());
+        let columns =
+            Columns { layout: layout.clone(), encoder, sources, distinct, cells, built, pile };
+        Ok(Self { reader, skips_blanks, columns })
     }
 
     /// Takes the mapper's records.
     pub fn batch(&mut self, batch: Batch, router: &mut Router) -> Result<()> {
         router.bytes += batch.bytes.len() as u64;
-        BadRecord::for_each(
-            batch,
-            self.layout.shape.terminator.len(),
-            #[inline(always)]
-            |_, record| self.record(record, router),
-        )
+        let (skips_blanks, mut blanks) = (self.skips_blanks, 0);
+        let mut records = batch.spans(self.columns.layout.shape.terminator.len()).filter(|span| {
+            let is_skipped = span.is_empty() && skips_blanks;
+            blanks += u64::from(is_skipped);
+            !is_skipped
+        });
+        loop {
+            let sheet = self.reader.read_sheet(batch.bytes, &mut records);
+            let sheet = sheet.map_err(|(offset, cause)| BadRecord::wrap(offset, cause))?;
+            if sheet.rows().len() == 0 {
+                break;
+            }
+            self.columns.fold(sheet, router)?;
+        }
+        drop(records);
+        router.pass_over(blanks);
+        Ok(())
     }
 
     /// Passes on all that the table holds.
     pub fn drain(&mut self, router: &mut Router) -> Result<()> {
-        self.pile.table.absorb(&mut self.pile.rows);
-        self.pile.drain(router)
+        self.columns.pile.drain(router)
+    }
+}
+
+impl Columns {
+    #[inline(never)]
+    fn fold(&mut self, sheet: Sheet, router: &mut Router) -> Result<()> {
+        self.cells.clear();
+        for source in 0..self.sources.len() {
+            self.read_cells(sheet, self.sources[source])?;
+        }
+        let keys = match self.encoder.verbatim() {
+            Some(slot) => Vec::from_iter(sheet.column(slot)),
+            None => {
+                self.built.clear();
+                let mark = (!self.distinct.is_empty()).then_some(ROW_KEY);
+                for fields in sheet.rows() {
+                    let key = self.encoder.build(fields).map_err(|cause| blame(fields, cause))?;
+                    self.built.push(&[key, mark.as_slice()]);
+                }
+                self.built.list()
+            }
+        };
+        let partitions = router.note_all(sheet, &keys)?;
+        self.pile.add(&keys, &self.cells, &partitions, router)?;
+
+        for &(mark, slot) in &self.distinct {
+            let (mut values, mut homes) = (Texts::default(), Vec::<Partition>::new());
+            for (row, value) in
+                sheet.column(slot).enumerate().filter(|(_, value)| !value.is_empty())
+            {
+                values.push(&[&keys[row][..keys[row].len() - 1], &[mark], value]);
+                homes.extend(partitions.get(row));
+            }
+            self.pile.add(&values.list(), &[], &homes, router)?;
+        }
+        Ok(())
+    }
+
+    fn read_cells(&mut self, sheet: Sheet, source: Source) -> Result<()> {
+        let start = self.cells.len();
+        self.cells.resize(start + sheet.rows().len(), ONE);
+        let (heap, rules) = (self.pile.heap(), self.layout.rules);
+        let rows = sheet.rows().zip(&mut self.cells[start..]);
+        match source {
+            Source::One => {}
+            Source::Present(slot) => rows.for_each(|(fields, cell)| {
+                *cell = Cell::small((!fields.get(slot).trim_ascii().is_empty()).into(), 0);
+            }),
+            Source::Number(slot) => {
+                for (fields, cell) in rows {
+                    *cell = read_number(fields.get(slot), rules, heap).map_err(|cause| {
+                        blame(
+                            fields,
+                            cause.context(format!("field {}", slot_name(slot, &self.layout))),
+                        )
+                    })?;
+                }
+            }
+            Source::Label => {
+                let mut text = Vec::new();
+                rows.for_each(|(fields, cell)| {
+                    *cell = heap.text(label(&mut text, &self.layout, &self.encoder, fields))
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn blame(fields: Fields, cause: Error) -> Error {
+    BadRecord::wrap(fields.offset(), cause)
+}
+
+/// Byte strings, end to end.
+#[derive(Default)]
+struct Texts {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Texts {
+    fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
     }
 
     #[inline(always)]
-    fn record(&mut self, record: &[u8], router: &mut Router) -> Result<()> {
-        if record.is_empty() && self.skips_blanks {
-            router.records += 1;
-            return Ok(());
-        }
-        let (fields, pile) = (self.reader.read(record)?, &mut self.pile);
-        for &source in &self.sources {
-            let heap = &mut pile.rows.heap;
-            let Cell(cell) = match source {
-                Source::Number(slot) => read_number(fields.get(slot), self.layout.rules, heap)
-                    .with_context(|| format!("field {}", slot_name(slot, &self.layout)))?,
-                Source::One => ONE,
-                Source::Present(slot) => {
-                    Cell::small((!fields.get(slot).trim_ascii().is_empty()).into(), 0)
-                }
-                Source::Label => {
-                    heap.text(label(&mut self.label, &self.layout, &self.encoder, fields))
-                }
-            };
-            pile.table.staged_rows.push(cell);
-        }
-        if self.distinct.is_empty() {
-            let key = self.encoder.encode(fields)?;
-            return pile.add(router.note(record, key)?, key, router);
-        }
+    fn push(&mut self, pieces: &[&[u8]]) {
+        pieces.iter().for_each(|piece| scan::append(&mut self.bytes, piece));
+        self.ends.push(self.bytes.len());
+    }
 
-        let key = self.encoder.build(fields)?;
-        let (partition, group) = (router.note(record, key)?, key.len());
-        key.push(ROW_KEY);
-        pile.add(partition, key, router)?;
-        for &(mark, slot) in self.distinct.iter().filter(|&&(_, slot)| !fields.get(slot).is_empty())
-        {
-            key.truncate(group);
-            key.push(mark);
-            key.extend_from_slice(fields.get(slot));
-            pile.table.staged_rows.extend(self.sources.iter().map(|_| Cell::EMPTY.0));
-            pile.add(partition, key, router)?;
-        }
-        Ok(())
+    fn list(&self) -> Vec<&[u8]> {
+        Batch { bytes: &self.bytes, ends: Some(&self.ends) }.records().collect()
     }
 }
 
@@ -174,64 +230,4 @@ fn slot_name(slot: Slot, layout: &Layout) -> String {
     let mut fields = layout.group.iter().map(|part| &part.field).chain(figures);
     let field = fields.find(|field| reader.want(field).is_ok_and(|found| found == slot));
     crate::job::excerpt(&field.unwrap_or(&Field::Whole).name(&layout.shape))
-}
-
-/// Sends rows through the table while that pays, and otherwise straight to the sort buffer.
-struct Pile {
-    rows: Rows,
-    table: Table,
-    state: Vec<u8>,
-    resting: usize,
-    /// The rows that the table took since it was last judged, and its length then.
-    tried: usize,
-    judged_at: usize,
-}
-
-impl Pile {
-    /// Adds the row that was last put in the table's `staged_rows`.
-    #[inline(always)]
-    fn add(&mut self, partition: Option<Partition>, key: &[u8], router: &mut Router) -> Result<()> {
-        if self.resting > 0 || partition.is_some() || key.len() > MAX_KEY {
-            return self.pass(partition, key, router);
-        }
-        self.table.stage(key);
-        if self.table.is_due() { self.absorb(router) } else { Ok(()) }
-    }
-
-    #[inline(never)]
-    fn pass(
-        &mut self,
-        partition: Option<Partition>,
-        key: &[u8],
-        router: &mut Router,
-    ) -> Result<()> {
-        self.resting = self.resting.saturating_sub(1);
-        let start = self.table.staged_rows.len() - self.rows.width();
-        self.rows.store(&mut self.table.staged_rows[start..], &mut self.state);
-        self.table.staged_rows.truncate(start);
-        router.put(partition, Record::new(key, &self.state))
-    }
-
-    #[inline(never)]
-    fn absorb(&mut self, router: &mut Router) -> Result<()> {
-        self.tried += self.table.absorb(&mut self.rows);
-        let has_room = self.table.make_room(self.rows.heap.bytes())?;
-        let new = self.table.len() - self.judged_at;
-        if has_room && new < TRIAL {
-            return Ok(());
-        }
-        // Among evenly spread keys, the share of repeats grows with the size of the table.
-        let pays = (self.tried - new) * self.table.headroom().max(1) >= self.tried / 4;
-        (self.tried, self.judged_at) = (0, self.table.len());
-        self.resting = if pays { 0 } else { REST };
-        if pays && has_room { Ok(()) } else { self.drain(router) }
-    }
-
-    fn drain(&mut self, router: &mut Router) -> Result<()> {
-        self.judged_at = 0;
-        self.table.drain(|key, row| {
-            self.rows.store(row, &mut self.state);
-            router.put(None, Record::new(key, &self.state))
-        })
-    }
 }

@@ -8,6 +8,7 @@
 mod cell;
 mod finish;
 mod folder;
+mod pile;
 mod table;
 
 use std::cmp::Ordering;
@@ -76,6 +77,10 @@ impl Rows {
         self.rules.len()
     }
 
+    fn keeps_first(&self) -> bool {
+        matches!(self.rules[..], [Rule::First, ..])
+    }
+
     /// Merges the cell of a later row into a column of `row`.
     #[inline(always)]
     fn merge_cell(heap: &mut Heap, rule: Rule, into: &mut i128, later: Cell) {
@@ -87,10 +92,14 @@ impl Rows {
         *into = merged;
     }
 
-    #[inline(always)]
-    fn merge(&mut self, row: &mut [i128], later: &[i128]) {
-        for ((&rule, into), &later) in self.rules.iter().zip(row).zip(later) {
-            Self::merge_cell(&mut self.heap, rule, into, Cell(later));
+    /// Merges later rows, given column after column, into those that start at `places` in `cells`.
+    fn merge_columns(&mut self, cells: &mut [i128], places: &[usize], later: &[Cell]) {
+        for (column, (&rule, later)) in
+            self.rules.iter().zip(later.chunks(places.len())).enumerate()
+        {
+            for (&place, &later) in places.iter().zip(later) {
+                Self::merge_cell(&mut self.heap, rule, &mut cells[place + column], later);
+            }
         }
     }
 

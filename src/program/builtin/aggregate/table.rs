@@ -1,23 +1,23 @@
 //! An open-addressing hash table from keys to rows, built to hide the latency of memory.
 //!
-//! Keys are staged a few hundred at a time. Staging one asks for its slot's cache line, which has
-//! arrived by the time that the batch is probed. Short keys are in their slots.
+//! Keys come a few hundred at a time. Hashing one asks for its slot's cache line, which has arrived
+//! by the time that they are probed. Short keys are in their slots.
 
 use std::hash::BuildHasher;
 
 use anyhow::Result;
 use foldhash::quality::RandomState;
 
-use super::Rows;
 use crate::key::scan;
 use crate::sort::Pages;
 
 /// Longer keys are not worth a copy in the table.
-pub const MAX_KEY: usize = 16 << 10;
+pub const MAX_KEY: usize = 4 << 10;
 
-const STAGED_KEYS: usize = 256;
-const STAGED_BYTES: usize = 64 << 10;
-const FIRST_CAPACITY: usize = 1 << 10;
+/// The most keys that are looked up at once.
+pub const BATCH_KEYS: usize = 1 << 10;
+
+const FIRST_CAPACITY: usize = 2 * BATCH_KEYS;
 
 /// The first word of a slot. Its top byte is 0 if the slot is free; or one more than the length of
 /// a key of up to 15 bytes, which the rest holds; or has its high bit set for a longer key.
@@ -34,8 +34,8 @@ impl Tag {
     }
 
     #[inline(always)]
-    fn long(hash: u64, offset: usize, len: usize) -> Self {
-        Self(i128::MIN | (len as i128) << 96 | (offset as i128) << 64 | i128::from(hash))
+    fn long(hash: u64, len: usize) -> Self {
+        Self(i128::MIN | (len as i128) << 96 | i128::from(hash))
     }
 
     #[inline(always)]
@@ -79,11 +79,9 @@ pub struct Table {
     budget: usize,
     hasher: RandomState,
 
-    /// Tags with their hashes. Long keys are in `staged_bytes`.
-    staged: Vec<(Tag, usize)>,
-    staged_bytes: Vec<u8>,
-    /// The caller appends a row for each key that it stages.
-    pub staged_rows: Vec<i128>,
+    /// For each key of the batch, its tag and its home among the slots.
+    hashed: Vec<(Tag, usize)>,
+    places: Vec<usize>,
 }
 
 impl Table {
@@ -95,17 +93,16 @@ impl Table {
             stride: width + 1,
             mask: FIRST_CAPACITY - 1,
             len: 0,
-            arena: Pages::new(budget + 2 * STAGED_BYTES)?,
+            arena: Pages::new(budget + BATCH_KEYS * MAX_KEY)?,
             arena_len: 0,
             budget,
             hasher: RandomState::default(),
-            staged: Vec::with_capacity(STAGED_KEYS),
-            staged_bytes: Vec::new(),
-            staged_rows: Vec::new(),
+            hashed: Vec::new(),
+            places: Vec::new(),
         })
     }
 
-    /// The number of keys, leaving out staged ones.
+    /// The number of keys.
     pub fn len(&self) -> usize {
         self.len
     }
@@ -115,64 +112,44 @@ impl Table {
         self.budget / self.bytes()
     }
 
-    /// Stages a key of at most [`MAX_KEY`] bytes.
-    #[inline(always)]
-    pub fn stage(&mut self, key: &[u8]) {
-        let tag = if key.len() < 16 { Tag::short(key) } else { self.stage_long(key) };
-        let hash = tag.hash(&self.hasher);
-        scan::prefetch(&self.slots, (hash & self.mask) * self.stride);
-        self.staged.push((tag, hash));
-    }
-
-    /// Whether [`absorb`](Self::absorb) must be called before more is staged.
-    #[inline(always)]
-    pub fn is_due(&self) -> bool {
-        self.staged.len() >= STAGED_KEYS || self.staged_bytes.len() >= STAGED_BYTES
-    }
-
-    /// Merges the staged rows into the table, and returns how many there were.
-    pub fn absorb(&mut self, rows: &mut Rows) -> usize {
-        if !self.staged_bytes.is_empty() {
+    /// Finds the row of each key, which is empty if the key is new. Returns all cells, and where
+    /// among them each of those rows starts.
+    pub fn find_rows(&mut self, keys: &[&[u8]]) -> (&mut [i128], &[usize]) {
+        if self.hash(keys) {
             self.prefetch_long_keys();
         }
-        let (slots, arena) = (&mut self.slots[..], &mut self.arena[..]);
-        let (stride, mask) = (self.stride, self.mask);
-        for (index, &(tag, hash)) in self.staged.iter().enumerate() {
-            let row = &self.staged_rows[index * (stride - 1)..][..stride - 1];
-            let mut at = hash & mask;
+        let (slots, arena, stride) = (&mut self.slots[..], &mut self.arena[..], self.stride);
+        self.places.clear();
+        self.places.extend(self.hashed.iter().zip(keys).map(|(&(tag, mut at), &key)| {
             loop {
-                let slot = &mut slots[at * stride..][..stride];
-                let found = Tag(slot[0]);
+                let found = Tag(slots[at]);
                 let same = match tag.is_long() {
                     false => found == tag,
-                    true => found.resembles(tag) && found.key(arena) == tag.key(&self.staged_bytes),
+                    true => found.resembles(tag) && found.key(arena) == key,
                 };
                 if same {
-                    break rows.merge(&mut slot[1..], row);
+                    return at + 1;
                 }
                 if found == Tag::FREE {
-                    slot[0] = tag.0;
+                    slots[at] = tag.0;
                     if tag.is_long() {
-                        let key = tag.key(&self.staged_bytes);
-                        slot[0] = Tag::long(hash as u64, self.arena_len, key.len()).0;
+                        slots[at] |= (self.arena_len as i128) << 64;
                         arena[self.arena_len..][..key.len()].copy_from_slice(key);
                         self.arena_len += key.len();
                     }
                     self.len += 1;
-                    break slot[1..].copy_from_slice(row);
+                    return at + 1;
                 }
-                at = (at + 1) & mask;
+                at = if at + stride == slots.len() { 0 } else { at + stride };
             }
-        }
-        self.staged_bytes.clear();
-        self.staged_rows.clear();
-        self.staged.drain(..).len()
+        }));
+        (slots, &self.places)
     }
 
     /// Makes room for another batch, unless that and `other_bytes` would pass the budget.
     pub fn make_room(&mut self, other_bytes: usize) -> Result<bool> {
         let (capacity, used) = (self.mask + 1, self.bytes() + other_bytes);
-        let filled = |eighths: usize| self.len + STAGED_KEYS > capacity / 8 * eighths;
+        let filled = |eighths: usize| self.len + BATCH_KEYS > capacity / 8 * eighths;
         // A table that is in cache anyway is kept sparse, since each collision is a branch missed.
         let crowded = filled(if capacity < 1 << 16 { 2 } else { 5 });
         if crowded && used + 2 * size_of_val(&self.slots[..]) <= self.budget {
@@ -185,6 +162,9 @@ impl Table {
     /// Empties the table, giving `each` every key with its row, which it must leave empty.
     pub fn drain(&mut self, mut each: impl FnMut(&[u8], &mut [i128]) -> Result<()>) -> Result<()> {
         const AHEAD: usize = 24;
+        if self.len == 0 {
+            return Ok(());
+        }
         let (slots, arena) = (&mut self.slots[..], &self.arena[..]);
         for at in (0..slots.len()).step_by(self.stride) {
             if let Some(&ahead) =
@@ -208,21 +188,34 @@ impl Table {
         size_of_val(&self.slots[..]) + self.arena_len
     }
 
-    #[inline]
-    fn stage_long(&mut self, key: &[u8]) -> Tag {
-        let tag = Tag::long(self.hasher.hash_one(key), self.staged_bytes.len(), key.len());
-        self.staged_bytes.extend_from_slice(key);
-        tag
+    /// Returns whether any of the keys is long.
+    fn hash(&mut self, keys: &[&[u8]]) -> bool {
+        let (slots, hasher, stride, mask) =
+            (&self.slots[..], self.hasher.clone(), self.stride, self.mask);
+        let mut any_long = false;
+        self.hashed.clear();
+        self.hashed.extend(keys.iter().map(|&key| {
+            let tag = if key.len() < 16 {
+                Tag::short(key)
+            } else {
+                any_long = true;
+                Tag::long(hasher.hash_one(key), key.len())
+            };
+            let home = (tag.hash(&hasher) & mask) * stride;
+            scan::prefetch(slots, home);
+            (tag, home)
+        }));
+        any_long
     }
 
     fn prefetch_long_keys(&self) {
-        let slots = &self.slots[..];
-        for &(tag, hash) in self.staged.iter().filter(|(tag, _)| tag.is_long()) {
-            let probes = (hash..).map(|at| Tag(slots[(at & self.mask) * self.stride]));
+        let (slots, arena) = (&self.slots[..], &self.arena[..]);
+        for &(tag, home) in self.hashed.iter().filter(|(tag, _)| tag.is_long()) {
+            let probes = slots[home..].iter().step_by(self.stride).map(|&found| Tag(found));
             if let Some(found) =
                 probes.take_while(|&found| found != Tag::FREE).find(|found| found.resembles(tag))
             {
-                prefetch_key(&self.arena, found);
+                prefetch_key(arena, found);
             }
         }
     }

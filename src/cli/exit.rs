@@ -1,12 +1,13 @@
 //! How a tool starts and ends.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Command, Parser};
 use signal_hook::consts::SIGXFSZ;
 
 use super::{Stdout, agent, interrupt};
@@ -23,18 +24,30 @@ pub fn main_with<A: Parser>(
     application: &dyn Application,
     tool: impl FnOnce(A) -> Result<()>,
 ) -> ExitCode {
+    main_as(A::command(), std::env::args_os().collect(), application, tool)
+}
+
+/// As [`main_with`], for a tool that adjusts its `command` or its `arguments`.
+pub fn main_as<A: Parser>(
+    mut command: Command,
+    arguments: Vec<OsString>,
+    application: &dyn Application,
+    tool: impl FnOnce(A) -> Result<()>,
+) -> ExitCode {
     // Caught, the signal for passing `ulimit -f` becomes a failed write, which names its file.
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
     if let Some(status) = agent::serve_if_asked(application) {
         return status;
     }
-    let result = tool(A::parse());
+    let matches = command.try_get_matches_from_mut(arguments);
+    let args = matches.and_then(|mut matches| A::from_arg_matches_mut(&mut matches));
+    let result = tool(args.unwrap_or_else(|error| error.exit()));
     interrupt::die_if_received();
     let Some(error) = result.err().filter(|_| !Stdout::reader_left()) else {
         return ExitCode::SUCCESS;
     };
     // With stderr gone, the exit status is all that is left to say it with.
-    let _ = writeln!(io::stderr(), "{}: {error:#}", A::command().get_name());
+    let _ = writeln!(io::stderr(), "{}: {error:#}", command.get_name());
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }
 

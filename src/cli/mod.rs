@@ -26,7 +26,7 @@ mod stdout;
 pub mod units;
 
 pub use command_flags::CommandFlags;
-pub use exit::{main, main_with, program_name};
+pub use exit::{main, main_as, main_with, program_name};
 pub use input_flags::{FormatFlags, InputFlags, SplitFlags};
 pub use interrupt::Stdin;
 pub use key_flags::{FieldFlags, KeyFlags};

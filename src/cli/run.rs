@@ -39,7 +39,14 @@ pub struct Args {
 
 /// Runs the job.
 pub fn run(args: Args) -> Result<()> {
-    args.job.run(&Standard::default(), |format| args.logic.logic(format)).map(drop)
+    args.run(&Standard::default())
+}
+
+impl Args {
+    /// Runs the job with the programs of `application`.
+    pub fn run(self, application: &dyn Application) -> Result<()> {
+        self.job.run(application, |format| self.logic.logic(format)).map(drop)
+    }
 }
 
 /// All of `mr-run`'s arguments but those that say what is computed.

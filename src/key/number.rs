@@ -60,6 +60,9 @@ fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
 #[inline(always)]
 pub fn read_short(text: &[u8]) -> Option<(i64, u8)> {
     const EACH: u64 = u64::MAX / 0xff;
+    if let [digit @ b'0'..=b'9'] = text {
+        return Some(((digit - b'0').into(), 0));
+    }
     let negative = text.first() == Some(&b'-');
     let text = &text[usize::from(negative)..];
     if !(1..=8).contains(&text.len()) {
@@ -70,7 +73,7 @@ pub fn read_short(text: &[u8]) -> Option<(i64, u8)> {
     let others = (values.wrapping_add(EACH * 0x76) | values) & (EACH * 0x80);
     let point = others >> 7;
     let is_point = values & (point * 0xff) == point * u64::from(b'.' ^ b'0');
-    if !is_point || point.count_ones() > 1 || point != 0 && text.len() == 1 {
+    if !is_point || point & point.wrapping_sub(1) != 0 || point != 0 && text.len() == 1 {
         return None;
     }
     let whole = values & point.saturating_sub(1);

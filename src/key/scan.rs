@@ -41,6 +41,13 @@ fn load_by_copy<const LANES: usize>(bytes: &[u8]) -> [u8x16; LANES] {
     lanes
 }
 
+/// The first 16 bytes, padded with arbitrary ones, which the caller must cut off.
+#[inline(always)]
+pub(crate) fn padded(bytes: &[u8]) -> [u8; 16] {
+    let [lane] = load(bytes);
+    lane.to_array()
+}
+
 /// The first 16 bytes as a little-endian number, padded with zeros.
 #[inline(always)]
 pub fn word(bytes: &[u8]) -> u128 {
@@ -53,8 +60,7 @@ pub fn word(bytes: &[u8]) -> u128 {
         }
         masks
     };
-    let [lane] = load(bytes);
-    u128::from_le_bytes(lane.to_array()) & MASKS[bytes.len().min(16)]
+    u128::from_le_bytes(padded(bytes)) & MASKS[bytes.len().min(16)]
 }
 
 /// The length of the longest prefix that `a` and `b` share.
@@ -150,8 +156,8 @@ pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     if bytes.len() > 16 {
         return out.extend_from_slice(bytes);
     }
-    let (end, [lane]) = (out.len() + bytes.len(), load(bytes));
-    out.extend_from_slice(&lane.to_array());
+    let end = out.len() + bytes.len();
+    out.extend_from_slice(&padded(bytes));
     out.truncate(end);
 }
 

@@ -39,6 +39,8 @@ pub struct Output<'a> {
     sink: &'a mut dyn Sink,
     shape: &'a Shape,
     context: &'a Context,
+    /// The separator and the terminator, if each is one byte and nothing needs quoting.
+    plain: Option<(u8, u8)>,
     bytes: Vec<u8>,
     ends: Vec<usize>,
     /// From which offset in `bytes` the records came from which offset in the input's batch.
@@ -53,7 +55,14 @@ impl<'a> Output<'a> {
         context: &'a Context,
         program: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let mut out = Self { sink, shape, context, bytes: vec![], ends: vec![], sources: vec![] };
+        let plain = match (&shape.syntax, &shape.terminator[..]) {
+            (Syntax::Delimited(separator), &[end]) if separator.len() == 1 => {
+                Some((separator[0], end))
+            }
+            _ => None,
+        };
+        let mut out =
+            Self { sink, shape, context, plain, bytes: vec![], ends: vec![], sources: vec![] };
         program(&mut out)?;
         out.flush()
     }
@@ -77,15 +86,30 @@ impl<'a> Output<'a> {
     /// Emits a key, the field separator and a value.
     #[inline(always)]
     pub fn pair(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
+        let (key, value) = (key.as_ref(), value.as_ref());
+        let Some((separator, terminator)) =
+            self.plain.filter(|_| key.len() <= 16 && value.len() <= 14)
+        else {
+            return self.any_pair(key, value);
+        };
+        // Pieces of a fixed size are copied without a call or a branch, and then cut to length.
+        let mut rest = [separator; 16];
+        rest[1..][..value.len()].copy_from_slice(value);
+        rest[1 + value.len()] = terminator;
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice([scan::padded(key); 2].as_flattened());
+        self.bytes[start + key.len()..][..16].copy_from_slice(&rest);
+        let end = start + key.len() + value.len() + 2;
+        self.bytes.truncate(end);
+        self.end_record(end)
+    }
+
+    fn any_pair(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         let syntax = &self.shape.syntax;
         self.build(|bytes| {
-            if let Syntax::Delimited(separator) = syntax {
-                scan::append(bytes, key.as_ref());
-                push_short(bytes, separator);
-            } else {
-                syntax.push_fields(bytes, [key.as_ref(), b""]);
-            }
-            bytes.extend_from_slice(value.as_ref());
+            syntax.push_field(bytes, key);
+            push_short(bytes, syntax.separator());
+            bytes.extend_from_slice(value);
         })
     }
 
@@ -94,8 +118,13 @@ impl<'a> Output<'a> {
     pub fn build(&mut self, append: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         append(&mut self.bytes);
         push_short(&mut self.bytes, &self.shape.terminator);
-        self.ends.push(self.bytes.len());
-        if self.bytes.len() < BATCH_BYTES { Ok(()) } else { self.flush() }
+        self.end_record(self.bytes.len())
+    }
+
+    #[inline(always)]
+    fn end_record(&mut self, end: usize) -> Result<()> {
+        self.ends.push(end);
+        if end < BATCH_BYTES { Ok(()) } else { self.pass_on() }
     }
 
     /// Emits many records without copying them.

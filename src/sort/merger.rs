@@ -89,7 +89,7 @@ impl<'a> Merger<'a> {
     /// The winner and the loser of two nodes that have one base.
     #[inline(always)]
     fn play(&self, a: Node, b: Node) -> (Node, Node) {
-        let (low, high) = (select_unpredictable(a < b, a, b), select_unpredictable(a < b, b, a));
+        let (low, high) = ordered(a, b);
         if a ^ b > SOURCE || high <= SOURCE || low >= ENDED {
             return (low, high);
         }
@@ -108,6 +108,17 @@ impl<'a> Merger<'a> {
             _ => (later, code(a, shared) | earlier & SOURCE),
         }
     }
+}
+
+/// The lesser and the greater, without a branch. The compiler would choose between 128-bit values
+/// by one, which here is mispredicted half of the time.
+#[inline(always)]
+fn ordered(a: Node, b: Node) -> (Node, Node) {
+    let half = |shift: u32| {
+        Node::from(select_unpredictable(a < b, (a >> shift) as u64, (b >> shift) as u64)) << shift
+    };
+    let low = half(64) | half(0);
+    (low, a ^ b ^ low)
 }
 
 #[inline(always)]

@@ -9,7 +9,7 @@ use super::radix::Stretch;
 use crate::key::scan;
 
 /// How many records ahead memory is asked for.
-pub const LOOKAHEAD: usize = 16;
+pub const LOOKAHEAD: usize = 32;
 
 /// Keys that keep branching a few at a time are compared whole from this many rounds on.
 const MAX_ROUNDS: usize = 32;

@@ -151,7 +151,11 @@ impl Columns {
                 *cell = Cell::small((!fields.get(slot).trim_ascii().is_empty()).into(), 0);
             }),
             Source::Number(slot) => {
-                for (fields, cell) in rows {
+                let cells = &mut self.cells[start..];
+                if rules.has_plain_numbers() && read_short_numbers(sheet, slot, cells) {
+                    return Ok(());
+                }
+                for (fields, cell) in sheet.rows().zip(cells) {
                     *cell = read_number(fields.get(slot), rules, heap).map_err(|cause| {
                         blame(
                             fields,
@@ -198,6 +202,16 @@ impl Texts {
     fn list(&self) -> Vec<&[u8]> {
         Batch { bytes: &self.bytes, ends: Some(&self.ends) }.records().collect()
     }
+}
+
+/// Fills `cells`, unless the column holds anything but short, plain numbers.
+#[inline(never)]
+fn read_short_numbers(sheet: Sheet, slot: Slot, cells: &mut [Cell]) -> bool {
+    for (text, cell) in sheet.column(slot).zip(cells) {
+        let Some((mantissa, scale)) = number::read_short(text) else { return false };
+        *cell = Cell::small(mantissa, scale);
+    }
+    true
 }
 
 #[inline(always)]

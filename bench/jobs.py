@@ -274,7 +274,7 @@ CODECS = [
     compressed("read-gzip", "gz", "pigz -dc", ("duckdb", "polars", "clickhouse")),
     compressed("read-zstd", "zst", "zstd -dc", ("duckdb", "polars", "clickhouse")),
     compressed("read-zstd-frames", "frames.zst", "zstd -dc", ("duckdb", "polars", "clickhouse")),
-    compressed("read-bzip2", "bz2", "bzip2 -dc", ("clickhouse",)),
+    compressed("read-bzip2", "bz2", "bzip2 -dc", ()),
     compressed("read-xz", "xz", "xz -dc -T0", ("clickhouse",)),
     compressed("read-lz4", "lz4", "lz4 -dc", ("clickhouse",)),
     *map(hadoop_framed, ["deflate", "snappy", "hadoop-lz4"]),

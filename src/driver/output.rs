@@ -15,8 +15,8 @@ use super::services::stays_inside;
 use crate::input::Split;
 use crate::job::{AttemptId, Counter, JobId, TaskKind};
 use crate::storage::{
-    Destination, Draft, Kind, LocalDestination, Location, Receipt, SUCCESS, Status, TEMPORARY,
-    Volume,
+    DISCARDED, Destination, Draft, Kind, LocalDestination, Location, Receipt, SUCCESS, Status,
+    TEMPORARY, Volume,
 };
 use crate::worker::{Product, Proof};
 
@@ -69,7 +69,7 @@ impl OutputFolder {
         let entries: BTreeMap<_, _> =
             entries.into_iter().map(|(name, found)| (name, found.ok())).collect();
         let finished = entries.get(OsStr::new(SUCCESS)).copied().flatten();
-        let only_drafts = entries.keys().all(|name| name == TEMPORARY);
+        let only_drafts = entries.keys().all(|name| name == TEMPORARY || name == DISCARDED);
         let resumable = finished.is_none() && (ours || only_drafts);
         if !(self.overwrite || resume && resumable) {
             let remedy = match resumable && !entries.is_empty() {
@@ -96,7 +96,7 @@ fn is_from_a_job(name: &OsStr, found: Option<Status>, finished: Option<Status>) 
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(&name);
     let times = found.and_then(|file| file.written).zip(finished.and_then(|mark| mark.written));
     let older = times.is_some_and(|(file, mark)| file <= mark);
-    is_part(name.as_ref()) || [SUCCESS, TEMPORARY, "_discarded"].contains(&name) || older
+    is_part(name.as_ref()) || [SUCCESS, TEMPORARY, DISCARDED].contains(&name) || older
 }
 
 /// Whether `name` is like `part-00000`, or Hadoop's `part-r-00000`, with any suffix.

@@ -13,6 +13,9 @@ use crate::job::AttemptId;
 
 /// The folder, inside an output, of what is not committed yet.
 pub const TEMPORARY: &str = "_temporary";
+
+/// Where that folder is moved to while it is being removed.
+pub const DISCARDED: &str = "_discarded";
 /// The empty file that says an output is whole.
 pub const SUCCESS: &str = "_SUCCESS";
 

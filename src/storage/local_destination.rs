@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow};
 use rustix::fs::{Advice, fadvise};
 
-use super::{Destination, Draft, Receipt, SUCCESS, TEMPORARY};
+use super::{DISCARDED, Destination, Draft, Receipt, SUCCESS, TEMPORARY};
 use crate::job::{AttemptId, JobId};
 
 /// The disk is given this much at a time, so that little is left for the closing sync.
@@ -83,15 +83,17 @@ impl LocalDestination {
         self.remove_drafts()?;
         sync(&self.folder)?;
         if mark {
-            File::create(self.folder.join(SUCCESS))?;
-            sync(&self.folder)?;
+            let success = self.folder.join(SUCCESS);
+            File::create(&success)?;
+            sync(&self.folder).inspect_err(|_| drop(fs::remove_file(success)))?;
         }
         Ok(())
     }
 
     /// Moves them aside first, since an attempt on a host that was cut off may still be writing.
     fn remove_drafts(&self) -> io::Result<()> {
-        let (temporary, aside) = (self.folder.join(TEMPORARY), self.folder.join("_discarded"));
+        let (temporary, aside) = (self.folder.join(TEMPORARY), self.folder.join(DISCARDED));
+        remove(&aside)?;
         match fs::rename(temporary, &aside) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             moved => moved.and_then(|()| fs::remove_dir_all(aside)),

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use destination::{Destination, Draft, Receipt, SUCCESS, TEMPORARY};
+pub use destination::{DISCARDED, Destination, Draft, Receipt, SUCCESS, TEMPORARY};
 pub use local::LocalStore;
 pub use local_destination::LocalDestination;
 pub use location::{Location, Volume, delegate};

@@ -9,6 +9,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 /// for the page cache, which holds the spills and which a cgroup counts too.
 const SHARE: u64 = 3;
 
+/// A resource limit also counts pages that are never touched, which buffers and stacks have many of.
+const RESERVED: u64 = 2;
+
 /// The memory budget of a worker that was given no `-S`.
 pub fn default_memory() -> usize {
     let system = rustix::system::sysinfo();
@@ -16,8 +19,8 @@ pub fn default_memory() -> usize {
     let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = [
         cgroup_limit(Path::new("/sys/fs/cgroup"), &membership),
-        getrlimit(Resource::As).current,
-        getrlimit(Resource::Data).current,
+        getrlimit(Resource::As).current.map(|limit| limit / RESERVED),
+        getrlimit(Resource::Data).current.map(|limit| limit / RESERVED),
     ];
     budget_within(limits.into_iter().flatten().fold(installed, u64::min))
 }

@@ -122,6 +122,10 @@ pub fn print_paths<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<()> 
 
 /// Leaves runs on disk, and prints their paths.
 pub fn hand_over(runs: &[Run]) -> Result<()> {
-    runs.iter().for_each(Run::keep);
-    print_paths(runs.iter().map(Run::path))
+    let printed = print_paths(runs.iter().map(Run::path));
+    // A reader that leaves early is no failure.
+    if printed.is_ok() || Stdout::reader_left() {
+        runs.iter().for_each(Run::keep);
+    }
+    printed
 }

@@ -1,14 +1,20 @@
 //! End-to-end tests of the tools, as a user runs them.
 
 mod aggregates;
+mod agreement;
 mod compression;
 mod csv;
+mod damage;
 mod dump;
 mod examples;
+mod faults;
 mod inputs;
 mod joins;
 mod keys;
+mod limits;
+mod misbehaviour;
 mod resume;
 mod run;
+mod stages;
 mod support;
 mod ways;

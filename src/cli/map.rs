@@ -69,12 +69,13 @@ pub fn run(args: Args) -> Result<()> {
 
     // The headers that mappers print must be compared, which only one task can do.
     let Some(splits) = source.file_splits().filter(|_| attempt.pipeline.reshape.is_none()) else {
-        return print_mapped(&attempt, 0, source.into_inputs(&attempt.job), true, &mut Stdout);
+        return print_mapped(&attempt, 0, source.into_inputs(&attempt.job), true, &mut Stdout)
+            .map(drop);
     };
     let (threads, memory) = (attempt.threads, attempt.memory / attempt.threads);
     let attempt = Attempt { threads: 1, memory, ..attempt };
     write_in_order(splits.len().max(1), threads, memory / 2, &mut Stdout, |number, out| {
         let inputs = splits.get(number).map(|split| split.clone().into());
-        run_map_only(&attempt, number as u32, Vec::from_iter(inputs), number == 0, out)
+        run_map_only(&attempt, number as u32, Vec::from_iter(inputs), number == 0, out).map(drop)
     })
 }

@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::{Arrival, Backend, Demand, Install, Outcome, Recruit, Session};
-use crate::job::Resources;
+use crate::job::{Cancelled, Resources};
 use crate::storage::{self, Store, Volume};
 use crate::wire::{Fault, lock};
 use crate::worker::RemoteStore;
@@ -120,7 +120,10 @@ impl Ssh {
         let (asked_at, mut slot) = (Instant::now(), lock(&slot));
         match &*slot {
             Login::Open(session) if !session.link.is_severed() => return Ok(session.clone()),
-            Login::Failed(at, fault) if *at > asked_at => return Err(fault.clone().into()),
+            Login::Failed(at, fault) if *at > asked_at => {
+                ensure!(lock(&self.open).is_some(), Cancelled);
+                return Err(fault.clone().into());
+            }
             _ => {}
         }
         let cache = listed.and_then(|host| host.cache.clone());

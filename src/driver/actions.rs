@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::output::Output;
+use super::reduces::Spread;
 use super::{Driver, Event, Running};
 use crate::job::{AttemptId, TaskId, TaskKind};
 use crate::schedule::{self, Action, Defeat, Ending, WorkerId};
@@ -40,7 +41,7 @@ impl Driver<'_> {
             TaskKind::Reduce => {
                 self.crew.inform(worker);
                 let each = (self.reduces.len() as usize).div_ceil(self.crew.ready().max(1));
-                let sharing = if self.reduces.run_singly { 1 } else { each };
+                let sharing = if self.reduces.spread == Spread::Singly { 1 } else { each };
                 (Work::Reduce(self.reduces.piece(number).clone()), sharing)
             }
         };
@@ -55,10 +56,11 @@ impl Driver<'_> {
 
     fn commit(&mut self, attempt: AttemptId, worker: WorkerId) -> Result<()> {
         let TaskId { kind, number } = attempt.task;
-        let (product, keys) = self.offered.take().expect("a commit follows its report");
+        let (mut product, keys) = self.offered.take().expect("a commit follows its report");
         self.running.remove(&attempt);
         self.counted.merge(&product.counters)?;
         let piece = (kind == TaskKind::Reduce).then(|| self.reduces.fingerprint(number));
+        let header = std::mem::take(&mut product.header);
         self.journal.record(Event::Committed { attempt, product, piece });
         if kind == TaskKind::Map {
             let may_be_lost = self.crew.is_remote() && !self.is_map_only();
@@ -67,7 +69,7 @@ impl Driver<'_> {
         if self.feeds_reduces(attempt) {
             self.offer_to_reduces(attempt, worker, keys);
         } else if let Output::Stdout(printer) = &*self.output {
-            printer.commit(attempt);
+            printer.commit(attempt, header);
         }
         Ok(())
     }

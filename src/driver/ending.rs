@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use super::output::Output;
 use super::reports::keep_log;
 use super::{Driver, Event, TaskFailure};
-use crate::cluster::Outcome;
+use crate::cluster::{Arrival, Outcome};
 use crate::format::Damaged;
 use crate::job::{BadData, Cancelled, Counter, Counters, Usage};
 use crate::storage::Volume;
@@ -51,6 +51,12 @@ impl Driver<'_> {
             }
         });
         let released = self.backend.as_mut().map_or(Ok(()), |backend| backend.finish(&outcome));
+        for arrival in self.arrivals.try_iter().filter(|_| result.is_ok()) {
+            if let Arrival::Missing(host, cause) = arrival {
+                let late = cause.is::<Cancelled>().then(|| "no answer before the job ended".into());
+                self.journal.missing(host, late.unwrap_or_else(|| format!("{cause:#}")));
+            }
+        }
         let cleaned = self.clean_up(result.is_err() && in_output == 0);
         for error in [released, cleaned].into_iter().filter_map(Result::err) {
             self.journal.observer.notice(&format!("{error:#}"));

@@ -23,7 +23,7 @@ impl Journal<'_> {
     }
 
     pub fn missing(&mut self, host: String, cause: String) {
-        self.observer.notice(&format!("going on without {host}: {cause}"));
+        self.observer.notice(&format!("left out {host}: {cause}"));
         self.record(Event::Missing { host, cause });
     }
 

@@ -23,6 +23,7 @@ mod resume;
 mod services;
 mod settings;
 mod ship;
+mod strategy;
 mod submit;
 
 use std::collections::{BTreeMap, HashMap};
@@ -111,6 +112,7 @@ struct Driver<'a> {
     journal: Journal<'a>,
     scheduler: Scheduler,
     backend: Option<Box<dyn Backend>>,
+    arrivals: Receiver<Arrival>,
     crew: Crew,
     maps: Maps,
     reduces: Reduces,
@@ -142,7 +144,8 @@ struct Driver<'a> {
 impl Driver<'_> {
     /// Returns when the output is whole, or never will be.
     fn conduct(&mut self) -> Result<()> {
-        let (announce, mut arrivals) = unbounded();
+        let (announce, arrivals) = unbounded();
+        self.arrivals = arrivals;
         let demand = self.maps.demand(&self.job, &self.settings.resources);
         self.backend.as_mut().map(|backend| backend.start(&demand, announce)).transpose()?;
 
@@ -159,9 +162,9 @@ impl Driver<'_> {
                         self.hear(worker, report)?;
                     }
                 }
-                recv(arrivals) -> arrival => match arrival {
+                recv(self.arrivals) -> arrival => match arrival {
                     Ok(arrival) => self.welcome(arrival)?,
-                    Err(_) => arrivals = never(),
+                    Err(_) => self.arrivals = never(),
                 },
                 recv(piped) -> deal => match deal {
                     Ok(deal) => self.add_maps(deal?)?,

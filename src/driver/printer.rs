@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
-use crate::job::AttemptId;
+use crate::job::{AttemptId, BadData};
 use crate::storage::{Draft, Receipt};
 use crate::wire::lock;
 use crate::worker::Scratch;
@@ -27,8 +27,14 @@ pub struct Printer {
     stdout: Mutex<Box<dyn Write + Send>>,
     scratch: Arc<Scratch>,
     state: Mutex<State>,
-    queue: Sender<PathBuf>,
+    queue: Sender<Backlog>,
     news: Sender<Result<()>>,
+}
+
+/// What the printing thread has to print for one task.
+struct Backlog {
+    header: Vec<u8>,
+    spool: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -39,9 +45,27 @@ struct State {
     busy: bool,
     /// The attempt that is printing for itself.
     eager: Option<AttemptId>,
-    committed: BTreeMap<u32, AttemptId>,
+    committed: BTreeMap<u32, (AttemptId, Vec<u8>)>,
+    /// The first header row that a mapper printed.
+    header: Vec<u8>,
     spools: HashMap<AttemptId, PathBuf>,
     discarded: HashSet<AttemptId>,
+}
+
+impl State {
+    fn header_to_print(&mut self, attempt: AttemptId, header: Vec<u8>) -> Result<Vec<u8>> {
+        if header.is_empty() || header == self.header {
+            return Ok(Vec::new());
+        }
+        let differs = format!(
+            "the mapper's CSV starts with another header in {} than for earlier splits; \
+             if it prints no header, add --no-header",
+            attempt.task
+        );
+        ensure!(self.header.is_empty(), BadData(differs));
+        self.header.clone_from(&header);
+        Ok(if attempt.task.number == 0 { Vec::new() } else { header })
+    }
 }
 
 impl Printer {
@@ -50,13 +74,13 @@ impl Printer {
         stdout: Box<dyn Write + Send>,
         scratch: Arc<Scratch>,
     ) -> (Arc<Self>, Receiver<Result<()>>) {
-        let ((queue, spools), (news, printed)) = (unbounded::<PathBuf>(), unbounded());
+        let ((queue, backlogs), (news, printed)) = (unbounded(), unbounded());
         let state = Mutex::default();
         let printer = Arc::new(Self { stdout: stdout.into(), scratch, state, queue, news });
         let weak = Arc::downgrade(&printer);
         thread::spawn(move || {
-            while let (Ok(spool), Some(printer)) = (spools.recv(), weak.upgrade()) {
-                if let Err(error) = printer.print_spool(&spool) {
+            while let (Ok(backlog), Some(printer)) = (backlogs.recv(), weak.upgrade()) {
+                if let Err(error) = printer.print(backlog) {
                     return drop(printer.news.send(Err(error)));
                 }
                 let mut state = lock(&printer.state);
@@ -79,10 +103,11 @@ impl Printer {
         Box::new(Piece { printer: self.clone(), receipt, eager, printing: false, spool: None })
     }
 
-    /// Prints an attempt's output when its turn comes.
-    pub fn commit(&self, attempt: AttemptId) {
+    /// Prints an attempt's output when its turn comes. If it is the first whose mapper printed a
+    /// `header`, that goes before it; only the very first task has its own in its output.
+    pub fn commit(&self, attempt: AttemptId, header: Vec<u8>) {
         let mut state = lock(&self.state);
-        state.committed.insert(attempt.task.number, attempt);
+        state.committed.insert(attempt.task.number, (attempt, header));
         self.advance(&mut state);
     }
 
@@ -90,18 +115,20 @@ impl Printer {
     pub fn discard(&self, attempt: AttemptId) -> bool {
         let mut state = lock(&self.state);
         state.discarded.insert(attempt);
-        state.committed.retain(|_, committed| *committed != attempt);
+        state.committed.retain(|_, (committed, _)| *committed != attempt);
         state.spools.remove(&attempt).map(fs::remove_file);
         state.eager != Some(attempt)
     }
 
     fn advance(&self, state: &mut State) {
         while !state.busy
-            && let Some(attempt) = state.committed.remove(&state.turn)
+            && let Some((attempt, header)) = state.committed.remove(&state.turn)
         {
-            match state.spools.remove(&attempt) {
-                Some(spool) => state.busy = self.queue.send(spool).is_ok(),
-                None => self.pass_turn(state),
+            let spool = state.spools.remove(&attempt);
+            match state.header_to_print(attempt, header) {
+                Err(error) => return drop(self.news.send(Err(error))),
+                Ok(header) if header.is_empty() && spool.is_none() => self.pass_turn(state),
+                Ok(header) => state.busy = self.queue.send(Backlog { header, spool }).is_ok(),
             }
         }
     }
@@ -119,6 +146,11 @@ impl Printer {
             state.eager = Some(attempt);
         }
         granted
+    }
+
+    fn print(&self, Backlog { header, spool }: Backlog) -> Result<()> {
+        lock(&self.stdout).write_all(&header)?;
+        spool.map_or(Ok(()), |path| self.print_spool(&path))
     }
 
     fn print_spool(&self, path: &Path) -> Result<()> {
@@ -229,9 +261,9 @@ mod tests {
             draft.write_all(text.as_bytes()).unwrap();
             draft.finish().unwrap().attempt
         };
-        printer.commit(run(1, 0, true, "second "));
+        printer.commit(run(1, 0, true, "second "), Vec::new());
         assert!(printer.discard(run(0, 0, false, "lost ")));
-        printer.commit(run(0, 1, false, "first "));
+        printer.commit(run(0, 1, false, "first "), Vec::new());
         news.iter().take(2).for_each(Result::unwrap);
         assert!(!printer.discard(run(2, 0, true, "eager")));
         assert_eq!(fs::read_to_string(stdout).unwrap(), "first second eager");

@@ -12,15 +12,23 @@ const LEAST_PIECE: u64 = 1 << 20;
 /// Neighbouring points are joined when there are more than this.
 const MOST_POINTS: usize = 1 << 17;
 
+/// How the parts are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Spread {
+    /// Each by one task, side by side.
+    Parts,
+    /// One after another, each on all cores, so that each is printed as it is made.
+    Singly,
+    /// In ranges of keys, if there are fewer parts than workers.
+    Pieces,
+}
+
 /// A job's reduce tasks.
 pub(super) struct Reduces {
-    /// Whether one runs at a time, on all cores, so that each prints as it goes.
-    pub run_singly: bool,
+    pub spread: Spread,
     parts: u32,
     /// Set if the parts are ranges of one stored partition.
     sample: Option<KeySample>,
-    /// Whether a part may be made in pieces.
-    divisible: bool,
     /// Whether all parts go to one stream, which has one heading.
     prints: bool,
     points: Vec<(Vec<u8>, u64)>,
@@ -30,25 +38,16 @@ pub(super) struct Reduces {
 }
 
 impl Reduces {
-    pub fn new(logic: &Logic, divisible: bool, prints: bool) -> Self {
+    pub fn new(logic: &Logic, spread: Spread, prints: bool) -> Self {
         let is_total = logic.partitioning == Partitioning::TotalOrder && logic.reducers > 1;
         let sample = is_total.then(|| KeySample::new(logic.reducers));
         let (points, heard, pieces) = Default::default();
-        Self {
-            run_singly: false,
-            parts: logic.reducers,
-            sample,
-            divisible,
-            prints,
-            points,
-            heard,
-            pieces,
-        }
+        Self { spread, parts: logic.reducers, sample, prints, points, heard, pieces }
     }
 
     /// Whether the plan has to wait for all the maps' keys.
     pub fn needs_keys(&self, workers: usize) -> bool {
-        self.sample.is_some() || self.divisible && (self.parts as usize) < workers
+        self.sample.is_some() || self.spread == Spread::Pieces && (self.parts as usize) < workers
     }
 
     pub fn learn(&mut self, map: u32, keys: Keys) {
@@ -78,8 +77,11 @@ impl Reduces {
         let mut points = std::mem::take(&mut self.points);
         points.sort();
         let worthwhile = points.iter().map(|point| point.1).sum::<u64>() / LEAST_PIECE;
-        let each =
-            if self.divisible { worthwhile.min(tasks as u64) / u64::from(self.parts) } else { 1 };
+        let each = if self.spread == Spread::Pieces {
+            worthwhile.min(tasks as u64) / u64::from(self.parts)
+        } else {
+            1
+        };
         for (part, (partition, whole)) in (0..).zip(wholes) {
             for (number, range) in divide(whole, &points, each).into_iter().enumerate() {
                 let heading = number == 0 && (part == 0 || !self.prints);

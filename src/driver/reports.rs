@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::maps::Deal;
+use super::reduces::Spread;
 use super::{Driver, Event, JobFolder};
 use crate::input::Split;
 use crate::job::{AttemptId, TaskId, TaskKind};
@@ -68,7 +69,7 @@ impl Driver<'_> {
             self.found.entry(attempt.task).or_insert((worker, keys));
         }
         let (slots, memory, remote) = (offer.slots, offer.memory, self.crew.is_remote());
-        let reduces = if self.reduces.run_singly { 1 } else { slots };
+        let reduces = if self.reduces.spread == Spread::Singly { 1 } else { slots };
         let capacity = Capacity { host: self.crew.host_id(&host), maps: slots, reduces, remote };
         self.crew.mark_ready(worker, offer);
         self.journal.record(Event::Joined { worker, host, slots, memory });

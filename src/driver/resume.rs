@@ -1,6 +1,7 @@
 //! Finds an unfinished run of a job, and decides how much of it still holds.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::PathBuf;
 
@@ -18,6 +19,8 @@ use crate::worker::{Shipment, content_hash, has_expired};
 /// A named file of more bytes is known by its size and time, as inputs are.
 const LARGEST_HASHED: u64 = 1 << 20;
 const INPUT: &str = "the input";
+const MAPPER: &str = "the mapper";
+const SETTINGS: &str = "the settings";
 
 /// A hash of each thing that a job's result depends on, under its name in messages.
 pub(super) fn identity(
@@ -34,10 +37,10 @@ pub(super) fn identity(
     let program = fs::metadata("/proc/self/exe").ok().as_ref().map(Stamp::from);
     let mut identity = BTreeMap::from([
         (INPUT.to_owned(), hash(&Vec::from_iter(ranges))?),
-        ("the mapper".to_owned(), hash(&logic.mapper)?),
+        (MAPPER.to_owned(), hash(&logic.mapper)?),
         ("the combiner".to_owned(), hash(&logic.combiner)?),
         ("the reducer".to_owned(), hash(&logic.reducer)?),
-        ("the settings".to_owned(), hash(&settings)?),
+        (SETTINGS.to_owned(), hash(&settings)?),
         ("--env".to_owned(), hash(&commands.env)?),
         ("this program".to_owned(), hash(&program)?),
     ]);
@@ -74,8 +77,6 @@ pub(super) struct Earlier {
 }
 
 impl Earlier {
-    /// A job follows those that had its output folder; if it prints, those that printed something
-    /// made from the same input or with the same programs, in the same working folder.
     pub fn find(history: &History, new: &Submitted, resume: bool) -> Self {
         let mut logs = Vec::new();
         for folder in history.unfinished() {
@@ -85,34 +86,26 @@ impl Earlier {
                 _ => folder.close(),
             }
         }
-        let same = |old: &Submitted, what: &str| old.identity.get(what) == new.identity.get(what);
-        logs.retain(|(LogReader { submitted: old, .. }, _)| match &new.output {
-            // A batch system may start the very same job on another host.
-            Some(_) => {
-                let moved = resume && old.identity == new.identity;
-                old.output == new.output && (old.host == new.host || moved)
-            }
-            None => {
-                let alike = same(old, INPUT)
-                    || resume && same(old, "the mapper") && same(old, "the reducer");
-                (&old.host, &old.folder, &old.output) == (&new.host, &new.folder, &None) && alike
-            }
+        logs.retain(|(log, _)| has_same_output(&log.submitted, new));
+        logs.sort_by_key(|(log, _)| {
+            (Reverse(changes(&log.submitted, new).len()), log.submitted.job)
         });
-        logs.sort_by_key(|(log, _)| (log.submitted.identity == new.identity, log.submitted.job));
 
         let mut earlier = Self::default();
-        if let Some((log, _)) =
-            logs.pop_if(|(log, _)| resume && log.submitted.identity == new.identity)
-        {
-            let (id, mut ledger) = (log.submitted.job, Ledger::default());
-            log.for_each(|entry| ledger.apply(&entry.event));
-            earlier.resumed = Some((id, ledger));
-        } else if resume {
-            earlier.refusal = Some(match logs.last() {
-                Some((log, _)) => changes(&log.submitted, new),
-                None => "there is no unfinished run of this job".to_owned(),
-            });
+        match logs.last().map(|(log, _)| (log.submitted.job, changes(&log.submitted, new))) {
+            _ if !resume => {}
+            None => earlier.refusal = Some("there is no unfinished run of this job".to_owned()),
+            Some((id, changes)) if changes.is_empty() => {
+                let (events, mut ledger) =
+                    (logs.pop().into_iter().flat_map(|(log, _)| log), Ledger::default());
+                events.for_each(|entry| ledger.apply(&entry.event));
+                earlier.resumed = Some((id, ledger));
+            }
+            Some((id, changes)) => {
+                earlier.refusal = Some(format!("{} changed since {id}", changes.join(" and ")));
+            }
         }
+        logs.retain(|(log, _)| is_replaced(&log.submitted, new));
         earlier.obsolete =
             logs.into_iter().map(|(log, folder)| (log.submitted.job, folder)).collect();
         earlier
@@ -123,13 +116,27 @@ impl Earlier {
     }
 }
 
-fn changes(old: &Submitted, new: &Submitted) -> String {
-    let mut names: Vec<_> =
-        old.identity.keys().chain(new.identity.keys()).map(String::as_str).collect();
-    names.retain(|&name| old.identity.get(name) != new.identity.get(name));
-    names.sort_unstable();
-    names.dedup();
-    format!("{} changed since {}", names.join(" and "), old.job)
+/// Jobs that print are told apart by their working folders.
+fn has_same_output(old: &Submitted, new: &Submitted) -> bool {
+    old.output == new.output && (new.output.is_some() || old.folder == new.folder)
+}
+
+/// A job that prints replaces only one with the same maps, so a quick look at the input does not
+/// cost a stopped job its work. A job of another machine may still be running there.
+fn is_replaced(old: &Submitted, new: &Submitted) -> bool {
+    let other_maps =
+        changes(old, new).iter().any(|name| [INPUT, MAPPER, SETTINGS].contains(&&**name));
+    old.host == new.host && (new.output.is_some() || !other_maps)
+}
+
+/// The names of what differs.
+fn changes(old: &Submitted, new: &Submitted) -> Vec<String> {
+    let names: BTreeSet<_> = old.identity.keys().chain(new.identity.keys()).collect();
+    names
+        .into_iter()
+        .filter(|&name| old.identity.get(name) != new.identity.get(name))
+        .cloned()
+        .collect()
 }
 
 /// Forgets the results whose files in the output are gone or damaged. Without a `destination` they

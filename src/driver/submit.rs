@@ -13,22 +13,22 @@ use crossbeam_channel::never;
 use super::crew::Crew;
 use super::journal::{Journal, Ledger};
 use super::log::LogWriter;
-use super::maps::{Grain, Maps};
+use super::maps::Maps;
 use super::output::Output;
 use super::printer::Printer;
-use super::reduces::Reduces;
 use super::resume::{self, Earlier};
 use super::services::Services;
 use super::ship::{Manifest, named_files};
+use super::strategy::Strategy;
 use super::{
     Caller, Driver, Event, History, LOG_VERSION, Observer, OutputFolder, Settings, Shipped,
     Submission, Submitted, describe,
 };
 use crate::format::job_split;
 use crate::input::{self, Plan};
-use crate::job::{Job, JobId, TaskKind, Usage, default_memory};
+use crate::job::{Job, JobId, Usage, default_memory};
 use crate::program::{Application, Pipeline};
-use crate::schedule::{Policy, Rules, Scheduler, WorkerId};
+use crate::schedule::{Scheduler, WorkerId};
 use crate::storage::Access;
 use crate::wire::Secret;
 use crate::worker::{Enlistment, Scratch, Setup, Surroundings};
@@ -70,10 +70,11 @@ pub(super) fn submit<'a>(
         }
     })?;
 
-    let (grain, room) = (case.grain(), case.room_for_pipes());
+    let strategy = case.strategy(&output);
+    let (grain, room) = (strategy.grain(), case.room_for_pipes());
     Ok(Driver {
-        scheduler: Scheduler::new(case.policy(journal.ledger.first_attempt)),
-        reduces: case.reduces(&output),
+        scheduler: Scheduler::new(strategy.policy(settings, journal.ledger.first_attempt)),
+        reduces: strategy.reduces(),
         resumable: case.is_resumable(),
         split_bytes: case.split_bytes,
         maps: Maps::new(case.plan.splits, case.plan.pipes, grain, room),
@@ -83,6 +84,7 @@ pub(super) fn submit<'a>(
         started,
         journal,
         backend,
+        arrivals: never(),
         crew,
         output,
         prints,
@@ -125,7 +127,10 @@ impl<'a> Case<'a> {
         let piped = "piped input cannot be resumed, since it cannot be read again";
         ensure!(plan.pipes.is_empty() || !settings.resume, Usage(piped.into()));
         match &mut folder {
-            Some(folder) => folder.location = folder.location.absolute()?,
+            Some(OutputFolder { location, .. }) => {
+                let whole = location.absolute()?;
+                *location = whole.with_path(whole.path().components().as_path());
+            }
             None => check_printable(&job, &plan)?,
         }
         let named = named_files(&job);
@@ -249,7 +254,8 @@ impl<'a> Case<'a> {
         if !self.plan.pipes.is_empty() {
             setup.resources.memory = Some(self.memory() - self.room_for_pipes());
         }
-        let (output, logs, eager) = (output.clone(), Some(journal.folder.logs()), self.is_eager());
+        let eager = self.strategy(output).is_eager();
+        let (output, logs) = (output.clone(), Some(journal.folder.logs()));
         let drafts = Box::new(move |attempt, name| output.create(attempt, name, eager));
         Ok(Crew::local(setup, self.pipeline.clone(), |report| Surroundings {
             scratch,
@@ -309,57 +315,8 @@ impl<'a> Case<'a> {
         if self.plan.pipes.is_empty() { 0 } else { self.memory().div_ceil(4) }
     }
 
-    /// Whether tasks of this kind run only code that gives the same result and has no other effect.
-    fn is_pure(&self, kind: TaskKind) -> bool {
-        match kind {
-            TaskKind::Map => self.pipeline.repeatable && self.pipeline.combiner.is_none(),
-            TaskKind::Reduce => self.pipeline.reducer.is_divisible(),
-        }
-    }
-
-    /// Whether the result may be printed before its attempt commits.
-    fn is_eager(&self) -> bool {
-        self.is_pure(if self.job.logic.reducers == 0 { TaskKind::Map } else { TaskKind::Reduce })
-    }
-
-    fn grain(&self) -> Grain {
-        match self.job.logic.reducers {
-            0 if self.folder.is_some() || self.job.output_codec.is_some() => Grain::Single,
-            0 => Grain::Fine,
-            _ if !self.pipeline.repeatable => Grain::Fine,
-            // Hosts differ in speed, and may be lost with their work.
-            _ if self.remote => Grain::Tapering { quarters: 2, largest: 256 << 20 },
-            _ => Grain::Tapering { quarters: 3, largest: 1 << 30 },
-        }
-    }
-
-    fn reduces(&self, output: &Output) -> Reduces {
-        // Compressed streams would end where the pieces do.
-        let joinable = output.joins_pieces() && self.job.output_codec.is_none();
-        let divisible = self.remote && joinable && self.pipeline.is_divisible();
-        let mut reduces = Reduces::new(&self.job.logic, divisible, output.prints());
-        reduces.run_singly = !self.remote && output.prints() && self.pipeline.is_divisible();
-        reduces
-    }
-
-    fn policy(&self, first_attempt: u32) -> Policy {
-        let settings = self.settings;
-        let rules = |kind, attempts, speculate: Option<bool>| Rules {
-            attempts,
-            speculate: speculate.unwrap_or(self.is_pure(kind)),
-        };
-        Policy {
-            maps: rules(TaskKind::Map, settings.map_attempts, settings.speculate_maps),
-            reduces: rules(TaskKind::Reduce, settings.reduce_attempts, settings.speculate_reduces),
-            map_only: self.job.logic.reducers == 0,
-            prints: self.folder.is_none(),
-            task_timeout: settings.task_timeout,
-            host_timeout: settings.host_timeout,
-            // A lone worker has nothing to copy, so its reduces would only take memory from maps.
-            slow_start: if self.remote { settings.slow_start } else { 1.0 },
-            max_fetch_failures: settings.max_fetch_failures,
-            first_attempt,
-        }
+    fn strategy<'s>(&'s self, output: &'s Output) -> Strategy<'s> {
+        Strategy { job: &self.job, pipeline: &self.pipeline, output, remote: self.remote }
     }
 }
 

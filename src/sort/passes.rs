@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use anyhow::{Result, ensure};
 
-use super::{KeySample, Merger, Origin, Run, RunWriter, Segment, Sorter};
+use super::{KeySample, Merger, Origin, Run, RunWriter, Segment, SegmentInfo, Sorter};
 use crate::format::Damaged;
 use crate::job::Partition;
 
@@ -66,7 +66,10 @@ impl Sorter {
     /// Merges segments, in one pass, into a run of one segment. `origin` names its partition.
     pub fn merge_segments(&self, segments: &[Segment], origin: Origin) -> Result<Run> {
         // Segments without records may be from a mapper that never named its columns.
-        let layouts = segments.iter().map(Segment::info).filter(|info| info.records != Some(0));
+        let is_named = |info: &&SegmentInfo| {
+            info.records != Some(0) || info.layout.shape.column_names().is_some()
+        };
+        let layouts = segments.iter().map(Segment::info).filter(is_named);
         let layout = layouts.map(|info| &info.layout).next().unwrap_or(&self.layout).clone();
         let mut writer = RunWriter::create(&Self { layout, ..self.clone() }, "segment")?;
         self.write_merged(segments, &mut writer)?;

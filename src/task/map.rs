@@ -96,13 +96,14 @@ impl<'a> MapTask<'a> {
 }
 
 /// Maps consecutive splits straight to `out`, under the result's heading if that is wanted.
+/// Returns the header row that the mapper printed, which is empty if it printed none.
 pub fn run_map_only(
     attempt: &Attempt,
     first: u32,
     inputs: Vec<MapInput>,
     with_heading: bool,
     out: &mut (dyn Write + Send),
-) -> Result<()> {
+) -> Result<Vec<u8>> {
     print_mapped(attempt, first, inputs.into_iter().map(Ok), with_heading, out)
 }
 
@@ -113,7 +114,7 @@ pub fn print_mapped(
     inputs: impl Iterator<Item = Result<MapInput>>,
     with_heading: bool,
     out: &mut (dyn Write + Send),
-) -> Result<()> {
+) -> Result<Vec<u8>> {
     let mut context = attempt.context(first);
     let mut part = Part::new(attempt, out);
     if with_heading {
@@ -126,7 +127,8 @@ pub fn print_mapped(
         map_split(attempt, &mut context, input?, &mut sink)?;
     }
     attempt.monitor().count(Counter::MapOutputRecords, sink.records.finish()?);
-    part.finish()
+    let header = sink.columns.map(|shape| shape.header_row()).unwrap_or_default();
+    part.finish().map(|()| header)
 }
 
 fn map_split(

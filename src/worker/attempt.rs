@@ -98,10 +98,7 @@ impl Worker {
         };
         let mut harvest = match work {
             Work::Map { first, splits } if attempt.job.logic.reducers == 0 => {
-                let heading = first == 0 || self.setup.output.is_some();
-                self.write_part(id, first, vitals, |out| {
-                    task::run_map_only(&attempt, first, inputs(splits), heading, out)
-                })?
+                self.map_only(&attempt, first, splits, vitals)?
             }
             Work::Map { first, splits } => self.map(&attempt, first, splits, maps)?,
             Work::Reduce(piece) => self.reduce(attempt, piece, maps, vitals)?,
@@ -130,6 +127,27 @@ impl Worker {
             monitor: vitals.monitor.clone(),
             log: Arc::new(Log::file(log.to_owned())),
         })
+    }
+
+    fn map_only(
+        &self,
+        attempt: &Attempt,
+        first: u32,
+        splits: Vec<Split>,
+        vitals: &Vitals,
+    ) -> Result<Harvest> {
+        let (prints, mut row) = (self.setup.output.is_none(), Vec::new());
+        let mut harvest = self.write_part(attempt.id, first, vitals, |out| {
+            row = task::run_map_only(attempt, first, inputs(splits), first == 0 || !prints, out)?;
+            Ok(())
+        })?;
+        let header = &mut harvest.product.header;
+        match attempt.job.output_codec.map(Codec::compressor) {
+            _ if row.is_empty() || !prints => {}
+            Some(mut codec) => codec.push(&row, header).and_then(|()| codec.end_stream(header))?,
+            None => *header = row,
+        }
+        Ok(harvest)
     }
 
     /// Spills are merged here only as far as a reduce could not read all the maps' in one pass.

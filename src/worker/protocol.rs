@@ -222,6 +222,8 @@ pub struct Product {
     pub stored: u64,
     /// Their records.
     pub records: u64,
+    /// The header row that a mapper printed, as stdout would have it.
+    pub header: Vec<u8>,
     /// Its parts, or pieces of them.
     pub parts: Vec<Receipt>,
     /// The other files that it wrote for the output.

@@ -38,7 +38,7 @@ fn resume(sandbox: &Sandbox, flags: &str) -> (String, String) {
 
 #[test]
 fn ctrl_c_keeps_finished_maps_and_says_so() {
-    let (sandbox, ended) = stopped("m", Signal::INT, "-o out");
+    let (sandbox, ended) = stopped("m", Signal::INT, "-o ./out/");
     assert_eq!(ended.status, 130);
     assert!(ended.stderr.contains("KiB of finished work for 7 days"), "{}", ended.stderr);
     let (ran, said) = resume(&sandbox, "--counters counters");
@@ -57,6 +57,7 @@ fn kill_9_keeps_finished_reduces() {
 #[test]
 fn a_job_that_prints_starts_its_output_over() {
     let (sandbox, _) = stopped("r", Signal::TERM, "");
+    sandbox.ok("mr-run in -R 0");
     let ran = sandbox.ok(&format!("({JOB} --resume) | cmp - <(cat want/part-*); xargs <ran"));
     assert_eq!(ran, "r0 r1 r2\n");
 }

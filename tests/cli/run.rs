@@ -57,6 +57,17 @@ fn an_endless_pipe_is_mapped_as_it_arrives() {
 }
 
 #[test]
+fn a_mappers_header_is_printed_once_even_if_the_first_split_has_none() {
+    let sandbox = numbers();
+    let job = "mr-run in --split-size 1k -R 0 --map-format csv";
+    let mapper = r#"-m "awk '/^[59]00$/ { print \"n,m\"; print \$1 \",x\" }'""#;
+    assert_eq!(sandbox.ok(&format!("{job} {mapper}")), "n,m\n500,x\n900,x\n");
+    let compressed = sandbox.ok(&format!("{job} {mapper} --output-codec gzip | zcat"));
+    assert_eq!(compressed, "n,m\n500,x\n900,x\n");
+    sandbox.fails(&format!("{job} -m cat"), &["another header", "--no-header"]);
+}
+
+#[test]
 fn an_existing_output_is_refused_before_any_work() {
     let sandbox = numbers();
     sandbox.ok("mr-run in -o out -R 3; mkdir mine; echo precious >mine/notes");

@@ -33,7 +33,7 @@ fn a_host_that_cannot_run_the_program_is_named_with_the_remedy() {
     let ended = succeeded(bed.start("$RUN in -m 'sleep 0.1; cat' -o out"));
     assert_says(
         &ended,
-        &["without host1", "noexec", "cache=", "without host2", "riscv64", "--remote-bin"],
+        &["left out host1", "noexec", "cache=", "left out host2", "riscv64", "--remote-bin"],
     );
     bed.assert_as_local("out", "in");
 
@@ -49,8 +49,9 @@ fn a_host_that_is_down_is_left_out_unless_it_holds_input() {
         "printf '%s\n' \"'-oProxyCommand=touch ran'\" >>hosts
         $RUN in -o out --host-timeout 2s -m 'sleep 0.2; cat'; test ! -e ran",
     ));
-    assert_says(&ended, &["without host2: no answer in 2s", "without -oProxyCommand"]);
+    assert_says(&ended, &["left out host2: no answer in 2s", "left out -oProxyCommand"]);
     bed.assert_as_local("out", "in");
+    assert_says(&succeeded(bed.start("echo | $RUN")), &["left out host2: no answer before"]);
     bed.fails("$RUN in host2:more --host-timeout 1s", &["cannot reach the host host2"]);
     bed.fails(
         "echo host2 >hosts; $RUN in --host-timeout 1s -o none",

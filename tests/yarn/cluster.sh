@@ -105,7 +105,7 @@ if [[ $1 == --kerberos ]]; then secure && shift; fi
 JAVA_HOME=$(dirname "$(dirname "$(realpath "$(command -v java)")")")
 export JAVA_HOME
 env --chdir="$folder" java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true \
-    --add-opens java.base/java.lang=ALL-UNNAMED "$here/MiniCluster.java" "$folder" &>"$CLUSTER_LOG" &
+    -Djava.io.tmpdir="$folder" --add-opens java.base/java.lang=ALL-UNNAMED "$here/MiniCluster.java" "$folder" &>"$CLUSTER_LOG" &
 until [[ -e $folder/ready ]]; do
     [[ -e /proc/$! && $SECONDS -lt 180 ]] || { tail -n 40 "$CLUSTER_LOG" >&2 && exit 1; }
     sleep 0.1

@@ -5,11 +5,13 @@ use std::io;
 use anyhow::{Context, Result, anyhow, ensure};
 use hadoop_native::security::user::Token;
 
-use super::proto::{self, About, ApplicationId, Empty, Launch, Node, Submission, Submit};
+use super::proto::{self, About, ApplicationId, Empty, Launch, Node, Resource, Submission, Submit};
 use crate::storage::hdfs::{Channel, Server, Site};
 
 /// The property that names the resource manager's Kerberos principal.
 pub const PRINCIPAL: &str = "yarn.resourcemanager.principal";
+
+const MASTER_SIZE: Resource = Resource { mebibytes: 256, cores: 1 };
 
 pub struct Application {
     pub id: ApplicationId,
@@ -37,24 +39,26 @@ impl Application {
         self.channel.address()
     }
 
-    /// Submits it with this process as its master. YARN renews the tokens in `credentials`.
-    pub fn submit(&mut self, name: &str, queue: &str, credentials: Vec<u8>) -> Result<()> {
+    /// Submits it, with or without a master container. YARN renews that container's tokens.
+    pub fn submit(&mut self, name: &str, queue: &str, master: Option<Launch>) -> Result<()> {
         let submission = Submission {
             application: self.id.clone(),
             name: name.to_owned(),
             queue: queue.to_owned(),
-            launch: Launch { credentials: Some(credentials), ..Launch::default() },
-            is_unmanaged: true,
+            is_unmanaged: master.is_none(),
+            launch: master.unwrap_or_default(),
+            attempts: 1,
+            size: MASTER_SIZE,
             kind: "mrkit".to_owned(),
         };
         let answer = self.channel.call::<Empty>("submitApplication", &Submit { submission });
         answer.map(drop).context("YARN refused the application")
     }
 
-    /// The master's token, once YARN has admitted the application. Fails if it is over.
+    /// An unmanaged master's token, once YARN has admitted the application. Fails if it is over.
     pub fn master_token(&mut self) -> Result<Option<Token>> {
         let report = self.report()?;
-        self.ending_in(&report).map_or(Ok(report.master_token.map(proto::token)), Err)
+        self.ending_in(&report).map_or(Ok(report.master_token.map(Token::from)), Err)
     }
 
     /// Why YARN has ended the application, if it says that it has.

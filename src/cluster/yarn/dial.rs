@@ -4,15 +4,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs, UdpSocket};
-use std::path::Path;
+use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
-use hadoop_native::security::user::Credentials;
+use hadoop_native::security::user::{Credentials, Token};
 use serde::{Deserialize, Serialize};
 
 use crate::wire::{self, Channel, Link, Secret, Side, Tls, TlsReader, TlsWriter};
@@ -27,6 +26,17 @@ pub struct Hello {
     pub container: i64,
     /// The folders that its node manager offers the application, and empties afterwards.
     pub scratch: Vec<OsString>,
+    /// Its container's token file.
+    credentials: Vec<u8>,
+}
+
+impl Hello {
+    /// The token with which a master container speaks to the scheduler.
+    pub fn master_token(&self) -> Result<Token> {
+        let credentials = Credentials::from_bytes(&self.credentials)?;
+        let token = credentials.tokens().iter().find(|token| token.kind() == "YARN_AM_RM_TOKEN");
+        token.cloned().context("YARN gave the master container no token")
+    }
 }
 
 /// An agent that has dialled in.
@@ -52,7 +62,10 @@ impl Listener {
         credentials: &mut Credentials,
         welcome: impl Fn(Caller) + Clone + Send + 'static,
     ) -> Result<Self> {
-        let address = chosen.map_or_else(|| address_towards(manager), Ok)?;
+        let address = match chosen {
+            Some(address) if !address.ip().is_unspecified() => address,
+            _ => (address_towards(manager)?, chosen.map_or(0, |address| address.port())).into(),
+        };
         let socket =
             TcpListener::bind(address).with_context(|| format!("cannot listen at {address}"))?;
         let (secret, socket) = (Secret::generate()?, Arc::new(socket));
@@ -81,12 +94,12 @@ impl Drop for Listener {
 }
 
 /// Connecting a UDP socket sends nothing, but chooses a route.
-fn address_towards(peer: &str) -> Result<SocketAddr> {
+fn address_towards(peer: &str) -> Result<IpAddr> {
     // Hadoop's servers listen on IPv4 where they have both.
     let peer = peer.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).context("no address")?;
     let socket = UdpSocket::bind(if peer.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?;
     socket.connect(peer)?;
-    Ok(SocketAddr::new(socket.local_addr()?.ip(), 0))
+    Ok(socket.local_addr()?.ip())
 }
 
 fn answer(socket: TcpStream, tls: &Tls) -> io::Result<Caller> {
@@ -102,8 +115,9 @@ fn answer(socket: TcpStream, tls: &Tls) -> io::Result<Caller> {
 pub fn dial(address: &OsStr, container: &OsStr) -> Result<(Link, Receiver<Channel>)> {
     let address: SocketAddr = address.to_string_lossy().parse()?;
     let file = env::var_os("HADOOP_TOKEN_FILE_LOCATION").context("this is no YARN container")?;
-    let credentials = Credentials::read_token_file(Path::new(&file))?;
-    let secret = credentials.secret_key(SECRET_ALIAS).context("the container has no secret")?;
+    let credentials = fs::read(file).context("cannot read the container's credentials")?;
+    let parsed = Credentials::from_bytes(&credentials)?;
+    let secret = parsed.secret_key(SECRET_ALIAS).context("the container has no secret")?;
     let tls = Tls::new(&postcard::from_bytes(secret)?)?;
     let socket = TcpStream::connect_timeout(&address, PATIENCE).with_context(|| {
         format!("cannot reach the driver at {address}; --yarn-listen gives it another address")
@@ -111,7 +125,8 @@ pub fn dial(address: &OsStr, container: &OsStr) -> Result<(Link, Receiver<Channe
     socket.set_nodelay(true)?;
     let (reader, mut writer) = Tls::split(tls.connect(socket)?)?;
     let scratch = env::var("LOCAL_DIRS")?.split(',').map(OsString::from).collect();
-    wire::send(&mut writer, &Hello { container: container.to_string_lossy().parse()?, scratch })?;
+    let container = container.to_string_lossy().parse()?;
+    wire::send(&mut writer, &Hello { container, scratch, credentials })?;
     Ok(Link::new(reader, writer, Side::Agent))
 }
 

@@ -61,10 +61,10 @@ impl Master {
             Err(error) => return Err(error),
         };
         self.last_answer = answer.number;
-        let tokens = answer.node_tokens.drain(..).map(|sent| (sent.node, proto::token(sent.token)));
+        let tokens = answer.node_tokens.drain(..).map(|sent| (sent.node, sent.token.into()));
         self.node_tokens.extend(tokens);
         if let Some(renewed) = answer.master_token.take() {
-            self.channel.set_token(proto::token(renewed));
+            self.channel.set_token(renewed.into());
         }
         Ok(Some(answer))
     }

@@ -4,7 +4,6 @@
 use std::fmt;
 
 use hadoop_native::proto::common::TokenProto;
-use hadoop_native::security::user::Token;
 use prost::Message;
 
 /// `YarnApplicationState`s from this one on are final.
@@ -19,10 +18,6 @@ pub const VISIBLE_TO_APPLICATION: i32 = 3;
 pub const EXIT_PREEMPTED: i32 = -102;
 /// The place that stands for every host.
 pub const ANYWHERE: &str = "*";
-
-pub fn token(proto: TokenProto) -> Token {
-    Token::new(proto.identifier, proto.password, proto.kind, proto.service)
-}
 
 impl fmt::Display for ApplicationId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -109,6 +104,10 @@ pub struct Submission {
     pub launch: Launch,
     #[prost(bool, required, tag = "7")]
     pub is_unmanaged: bool,
+    #[prost(int32, required, tag = "8")]
+    pub attempts: i32,
+    #[prost(message, required, tag = "9")]
+    pub size: Resource,
     #[prost(string, required, tag = "10")]
     pub kind: String,
 }

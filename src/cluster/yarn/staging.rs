@@ -1,7 +1,7 @@
 //! The folder in HDFS from which node managers fetch the program.
 
-use std::fs;
 use std::io::{self, BufReader};
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use hdfs_native::WriteOptions;
@@ -45,7 +45,12 @@ impl Staging {
     /// Copies the files in, and describes them as node managers want.
     pub fn upload(&self, bundle: &Bundle) -> Result<Vec<NamedFile>> {
         let blame = || format!("cannot copy the program to {}", self.folder);
-        bundle.files.iter().map(|file| self.upload_one(file).with_context(blame)).collect()
+        // Closing a file mostly waits for the name node.
+        thread::scope(|scope| {
+            let start = |file| scope.spawn(move || self.upload_one(file).with_context(blame));
+            let uploads: Vec<_> = bundle.files.iter().map(start).collect();
+            uploads.into_iter().map(|upload| upload.join().expect("uploads do not panic")).collect()
+        })
     }
 
     fn upload_one(&self, file: &BundledFile) -> Result<NamedFile> {

@@ -3,6 +3,7 @@ import java.nio.file.Path;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.minikdc.MiniKdc;
+import org.apache.hadoop.net.NetUtils;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.MiniYARNCluster;
 
@@ -48,6 +49,8 @@ public class MiniCluster {
     MiniYARNCluster yarn = new MiniYARNCluster("yarn", HOSTS.length, 1, 1);
     yarn.init(new YarnConfiguration());
     for (int node = 0; node < HOSTS.length; node++) {
+      // MiniDFSCluster has made these names mean localhost.
+      NetUtils.addStaticResolution(HOSTS[node], HOSTS[node]);
       yarn.getNodeManager(node).getConfig().set(YarnConfiguration.NM_ADDRESS, HOSTS[node] + ":0");
     }
     yarn.start();

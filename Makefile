@@ -7,13 +7,66 @@ sources = $(shell { git ls-files $(1); git grep -lE '^\#!.*\b($(2))\b' -- ':!*.r
 SCRIPTS = $(call sources,'*.sh' '*.bash',bash|sh)
 PYTHON = $(call sources,'*.py',python3)
 
-.PHONY: build test test-ssh test-s3 test-slurm test-yarn bench bench-ssh bench-scheduler ssh-bed lint rust
+PREFIX ?= /usr/local
+PROFILE ?= release
+export CARGO_TARGET_DIR ?= target
+export DESTINATION = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-build: rust
-	cargo build --release --locked
+TOOLS = $(basename $(notdir $(wildcard src/bin/*.rs)))
+BUILT = $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(PROFILE:dev=debug)
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST = mrkit-$(VERSION)-$(shell uname -m)-linux
+
+.PHONY: build demo install uninstall dist man lint rust ssh-bed
+.PHONY: test test-install test-ssh test-s3 test-slurm test-yarn
+.PHONY: bench bench-ssh bench-scheduler bench-yarn
+
+build: $(BUILT)/completions
+
+# A file target, so that `sudo make install` after `make` needs no Rust.
+$(BUILT)/completions: Cargo.toml Cargo.lock $(shell find src man/generate -type f)
+	@$(MAKE) --silent rust
+	cargo build --locked --profile $(PROFILE) $(TARGET:%=--target %) --bins --example manual
+	$(BUILT)/examples/manual completions $@
+	touch $@
+
+demo: build
+	PATH="$(abspath $(BUILT)):$$PATH" scripts/demo.sh LICENSE *.md docs/*.md
+
+install: build
+	install -Dst "$$DESTINATION/bin" $(TOOLS:%=$(BUILT)/%)
+	install -Dm 644 -t "$$DESTINATION/share/man/man1" $(TOOLS:%=man/%.1)
+	install -Dm 644 -t "$$DESTINATION/share/man/man5" man/mrkit-formats.5
+	install -Dm 644 -t "$$DESTINATION/share/man/man7" man/mrkit.7
+	install -Dm 644 -t "$$DESTINATION/share/bash-completion/completions" $(TOOLS:%=$(BUILT)/completions/%.bash)
+	install -Dm 644 -t "$$DESTINATION/share/zsh/site-functions" $(TOOLS:%=$(BUILT)/completions/_%)
+	install -Dm 644 -t "$$DESTINATION/share/fish/vendor_completions.d" $(TOOLS:%=$(BUILT)/completions/%.fish)
+	install -Dm 644 -t "$$DESTINATION/share/doc/mrkit" LICENSE CHANGELOG.md
+
+uninstall:
+	cd "$$DESTINATION" && rm -f $(TOOLS:%=bin/%) && cd share && rm -rf doc/mrkit && rm -f \
+		man/man5/mrkit-formats.5 man/man7/mrkit.7 $(foreach tool,$(TOOLS),man/man1/$(tool).1 \
+		bash-completion/completions/$(tool).bash zsh/site-functions/_$(tool) fish/vendor_completions.d/$(tool).fish)
+
+# Without a named target, the flag would also reach procedural macros, which cannot be static.
+dist: rust
+	rm -rf $(CARGO_TARGET_DIR)/dist
+	RUSTFLAGS='-C target-feature=+crt-static' $(MAKE) install TARGET=$$(rustc --print host-tuple) \
+		DESTDIR= PREFIX=$(CARGO_TARGET_DIR)/dist/$(DIST)
+	cargo tree --locked --edges normal --prefix none --no-dedupe --format '{p}: {l}' | sed 1d | sort -u \
+		>$(CARGO_TARGET_DIR)/dist/$(DIST)/share/doc/mrkit/LIBRARIES
+	cd $(CARGO_TARGET_DIR)/dist && tar --owner 0 --group 0 -czf $(DIST).tar.gz $(DIST)
+
+man: rust
+	cargo run --locked --example manual pages man
 
 test: rust
 	cargo test --locked
+	cargo run --locked --example manual pages $(CARGO_TARGET_DIR)/man
+	@diff --recursive --exclude generate man $(CARGO_TARGET_DIR)/man || { echo 'run: make man' >&2; exit 1; }
+
+test-install: rust ssh-bed
+	tests/install.sh $(WAYS)
 
 # Runs the suite $(1). Its tests mostly wait, so more run at once than there are cores.
 server_suite = cargo test --locked --all-features --test $(1) $(2) -- --test-threads 5 $(TESTS)
@@ -48,10 +101,11 @@ target/tools/minicluster: tests/yarn/pom.xml
 	mv $@.new $@
 
 # `make bench BENCH=--help` lists the options.
-bench: rust target/tools/minicluster
+bench: rust
 	cargo build --release --locked --bins --examples
 	bench/run.py $(BENCH)
-	$(MAKE) bench-scheduler bench-ssh
+
+bench-yarn: build target/tools/minicluster
 	tests/yarn/cluster.sh bench/yarn.py $(BENCH)
 
 bench-ssh: build ssh-bed
@@ -63,6 +117,7 @@ bench-scheduler: rust
 lint: rust
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	mandoc -T lint man/*.[157]
 	shellcheck --external-sources $(SCRIPTS)
 	$(if $(PYTHON),ruff check $(PYTHON) && ruff format --check $(PYTHON))
 	$(foreach folder,$(sort $(dir $(filter-out tests/%,$(PYTHON)))),\

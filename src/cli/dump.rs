@@ -26,7 +26,7 @@ its end, so the records printed from a damaged one may be wrong.
 Examples:
   mr-dump -p 3 file.out | head
   mr-dump --summary file.out
-  mr-dump --types long,double --json file.out
+  mr-dump --types long,bytes --json hadoop/file.out
   mr-dump --check scratch/";
 
 /// Show the files that mrkit and Hadoop's MapReduce leave

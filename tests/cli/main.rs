@@ -12,6 +12,7 @@ mod inputs;
 mod joins;
 mod keys;
 mod limits;
+mod manual;
 mod misbehaviour;
 mod resume;
 mod run;

@@ -36,7 +36,7 @@ CONVERSIONS = {
     "files": 'mkdir "$NEW"; split -a 5 -l $((BYTES / 5000000 + 1)) - "$NEW/"',
     "out": 'mr-spill -d "$NEW.d" | mr-merge -o sorted.out --overwrite; mv sorted.out "$NEW"',
     **{
-        codec: f'mr-run -R 0 --output-codec {codec} >"$NEW"'
+        codec: f'mr-run -k none --output-codec {codec} >"$NEW"'
         for codec in ["deflate", "snappy", "hadoop-lz4"]
     },
 }

@@ -46,6 +46,7 @@ pub mod schedule;
 pub mod shuffle;
 pub mod sort;
 pub mod storage;
+pub mod streaming;
 pub mod task;
 pub mod wire;
 pub mod worker;

@@ -23,6 +23,7 @@ pub mod split;
 mod ssh_flags;
 pub mod stage;
 mod stdout;
+pub mod streaming;
 pub mod units;
 
 pub use command_flags::CommandFlags;

@@ -132,6 +132,10 @@ impl Manifest {
         Ok(())
     }
 
+    pub fn make_executable(&mut self) {
+        self.shipment.files.iter_mut().for_each(|file| file.executable = true);
+    }
+
     pub fn shipment(&self) -> &Shipment {
         &self.shipment
     }

@@ -137,7 +137,8 @@ impl<'a> Case<'a> {
         let is_private = remote || isolate || !files.is_empty();
         let relative = named.iter().filter(|path| path.is_relative());
         files.extend(relative.map(|path| Shipped { source: path.clone(), name: path.clone() }));
-        let manifest = is_private.then(|| Manifest::new(&files)).transpose()?;
+        let mut manifest = is_private.then(|| Manifest::new(&files)).transpose()?;
+        manifest.iter_mut().filter(|_| isolate).for_each(Manifest::make_executable);
         let shipment = manifest.as_ref().map(Manifest::shipment);
         let submitted = Submitted {
             version: LOG_VERSION,

@@ -7,9 +7,11 @@ use serde_json::Value;
 
 use super::printer::{hex, text};
 use crate::format::ifile::{Record, unmarked};
+use crate::format::typed_bytes;
 use crate::format::writable::{Datum, Writable, push_hex};
 use crate::key::{FieldReader, KeyField, Layout, Payload};
 use crate::program::StatePrinter;
+use crate::streaming::Storage;
 
 /// A key and a value as their file has them.
 pub type Stored<'a> = (&'a [u8], &'a [u8]);
@@ -22,6 +24,8 @@ pub enum Meaning<'a> {
     Lines,
     /// The records of one of mrkit's runs.
     Records(&'a Layout),
+    /// Writables that `mr-streaming` stored in an order of its own.
+    Streaming(Storage),
     /// The partial state of built-in aggregates.
     State(&'a Layout, Box<StatePrinter<'a>>),
 }
@@ -31,7 +35,7 @@ impl<'a> Meaning<'a> {
     pub fn of_layout(layout: &'a Layout) -> Self {
         match layout.payload {
             Payload::State { .. } => Self::State(layout, StatePrinter::new(layout).into()),
-            _ => Self::Records(layout),
+            _ => Storage::of_layout(layout).map_or(Self::Records(layout), Self::Streaming),
         }
     }
 
@@ -58,6 +62,7 @@ impl<'a> Meaning<'a> {
     pub fn push_line(&mut self, out: &mut Vec<u8>, stored: Stored) -> Result<()> {
         match self {
             Self::Types(types) => push_pair(out, parts(*types, stored)?),
+            Self::Streaming(storage) => push_pair(out, loaded(storage, stored)),
             Self::Lines => [stored.0, stored.1].iter().for_each(|it| out.extend_from_slice(it)),
             Self::Records(layout) => layout.push_record(out, record(stored)),
             Self::State(_, printer) => printer.push_record(out, record(stored))?,
@@ -69,6 +74,7 @@ impl<'a> Meaning<'a> {
     pub fn push_key(&self, out: &mut Vec<u8>, stored: Stored) -> Result<()> {
         match self {
             Self::Types(types) => parts(*types, stored)?[0].push(out),
+            Self::Streaming(storage) => loaded(storage, stored)[0].push(out),
             Self::Lines => out.extend_from_slice(stored.0),
             Self::Records(layout) | Self::State(layout, _) => {
                 push_group(out, layout, record(stored))?;
@@ -83,6 +89,7 @@ impl<'a> Meaning<'a> {
         let (mut key, mut line) = (Vec::new(), Vec::new());
         let value = match self {
             Self::Types(types) => return Ok(parts(*types, stored)?.map(Part::json)),
+            Self::Streaming(storage) => return Ok(loaded(storage, stored).map(Part::json)),
             Self::Lines => stored.1.get(1..),
             Self::Records(_) => record(stored).value,
             Self::State(..) => self.push_line(&mut line, stored).map(|()| Some(&line[..]))?,
@@ -100,6 +107,7 @@ impl fmt::Display for Meaning<'_> {
                     |kind: Option<Writable>| kind.map_or("unknown".into(), |it| it.to_string());
                 f.write_str(&types.map(name).join(", "))
             }
+            Self::Streaming(storage) => Self::Types(storage.types.map(Some)).fmt(f),
             Self::Lines => f.write_str("lines"),
             Self::Records(layout) | Self::State(layout, _) => match &layout.summary {
                 Some(summary) => write!(f, "records combined by {}", summary.spell(&layout.shape)),
@@ -140,6 +148,14 @@ enum Part<'a> {
 #[inline(always)]
 fn parts<'a>([key, value]: [Option<Writable>; 2], stored: Stored<'a>) -> Result<[Part<'a>; 2]> {
     Ok([Part::parse(key, stored.0)?, Part::parse(value, stored.1)?])
+}
+
+/// A record may be shown before a checksum has vouched for it.
+fn loaded<'a>(storage: &Storage, stored: Stored<'a>) -> [Part<'a>; 2] {
+    storage.load(record(stored)).map(|datum| match datum.kind {
+        Writable::Typed if !typed_bytes::is_item(datum.bytes) => Part::Unknown(datum.bytes),
+        _ => Part::Known(datum),
+    })
 }
 
 /// As in Hadoop's text output, a NullWritable is left out with its separator.

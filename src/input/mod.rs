@@ -32,7 +32,7 @@ pub use list::{Input, Inputs, list};
 pub use pipe::{Pipe, PipeSplits, open_stream, widen_pipe};
 pub use plan::{MAX_SPLITS, Plan, plan, plan_listed};
 pub use reader::{open, read_output, read_pipe};
-pub use settings::{SplitSettings, SplitSize};
+pub use settings::{SplitSettings, SplitSize, even_cuts};
 pub use source::Source;
 pub use split::{Side, Split};
 pub use split_file::{read_splits, write_splits};

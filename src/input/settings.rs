@@ -63,7 +63,7 @@ impl SplitSettings {
 }
 
 /// Hadoop's cuts: one every `size` bytes while more than 1.1 times as many remain.
-pub(super) fn even_cuts(len: u64, size: u64) -> Vec<u64> {
+pub fn even_cuts(len: u64, size: u64) -> Vec<u64> {
     let remains = |cut: &u64| 10 * u128::from(len - (cut - size)) > 11 * u128::from(size);
     std::iter::successors(Some(size), |cut| cut.checked_add(size)).take_while(remains).collect()
 }

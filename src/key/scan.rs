@@ -189,6 +189,16 @@ pub fn positions(bytes: &[u8], byte: u8) -> impl Iterator<Item = usize> {
     )
 }
 
+/// The offsets at which either of two bytes occurs.
+#[inline(always)]
+pub fn positions_of_either(bytes: &[u8], one: u8, other: u8) -> impl Iterator<Item = usize> {
+    marked(
+        bytes,
+        #[inline(always)]
+        move |window| window.matches(one) | window.matches(other),
+    )
+}
+
 /// The stretches of `text` between ASCII white space.
 #[inline(always)]
 pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -17,5 +17,6 @@ mod misbehaviour;
 mod resume;
 mod run;
 mod stages;
+mod streaming;
 mod support;
 mod ways;

@@ -1,0 +1,136 @@
+//! The properties that tune the engine, and those that it cannot follow.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::classes::{self, Known};
+use super::properties::Properties;
+use crate::driver::Settings;
+use crate::job::{CommandSettings, CopySettings, SortSettings};
+use crate::shuffle::Timeouts;
+
+/// Linux starts no program that has a longer variable.
+const MAX_VARIABLE_BYTES: usize = (128 << 10) - 2;
+
+/// Properties that put Java code in the path of the records, each with the classes that are usual.
+const HOOKS: &[(&str, Known<()>)] = &[
+    ("mapreduce.input.pathFilter.class", &[]),
+    ("mapred.map.runner.class", &[("streaming.PipeMapRunner", ()), ("mapred.MapRunner", ())]),
+    ("mapred.output.committer.class", &[("mapred.FileOutputCommitter", ())]),
+    ("stream.io.identifier.resolver.class", &[("streaming.io.IdentifierResolver", ())]),
+    ("map.sort.class", &[("util.QuickSort", ()), ("util.HeapSort", ())]),
+    ("mapreduce.job.map.output.collector.class", &[("mapred.MapTask$MapOutputBuffer", ())]),
+    ("mapreduce.job.map.class", &[]),
+    ("mapreduce.job.combine.class", &[]),
+    ("mapreduce.job.reduce.class", &[]),
+    ("mapreduce.job.partitioner.class", &[]),
+    ("mapreduce.job.inputformat.class", &[]),
+    ("mapreduce.job.outputformat.class", &[]),
+];
+
+/// Properties that let Hadoop finish a job without some of its records.
+const TOLERANCES: &[&str] = &[
+    "mapreduce.map.failures.maxpercent",
+    "mapreduce.reduce.failures.maxpercent",
+    "mapreduce.map.skip.maxrecords",
+    "mapreduce.reduce.skip.maxgroups",
+];
+
+/// Refuses the properties that would change any result, and returns warnings of those that would
+/// change what a failure leads to.
+pub fn check(properties: &Properties) -> Result<Vec<String>> {
+    HOOKS
+        .iter()
+        .try_for_each(|(name, usual)| classes::chosen(properties, name, usual).map(drop))?;
+    let tolerances =
+        TOLERANCES.iter().filter(|name| properties.word(name).is_some_and(|it| it != "0"));
+    let consequence = "is not followed: a task that keeps failing fails the job";
+    let mut warnings: Vec<_> = tolerances.map(|name| format!("{name} {consequence}")).collect();
+    if ["map", "reduce"]
+        .iter()
+        .any(|it| properties.word(&format!("mapreduce.{it}.debug.script")).is_some())
+    {
+        warnings.push("debug scripts are not run: a failed task's stderr is shown instead".into());
+    }
+    Ok(warnings)
+}
+
+/// How map output is buffered, merged and copied.
+pub fn sort(properties: &Properties) -> Result<SortSettings> {
+    let usual = SortSettings::default();
+    let share = |name: &str, usual: f64| -> Result<f64> {
+        let parse = |word: &str| word.trim_end_matches('f').parse().ok();
+        let in_range = |word: &str| parse(word).filter(|&share| 0.0 < share && share <= 1.0);
+        Ok(properties.parsed(name, "above 0 and at most 1", in_range)?.unwrap_or(usual))
+    };
+    let shuffle = |name: &str| format!("mapreduce.reduce.shuffle.{name}");
+    let megabytes = properties.number("mapreduce.task.io.sort.mb", 1_usize..=2047)?;
+    let min_spills = properties.number("mapreduce.map.combine.minspills", 0..)?;
+    Ok(SortSettings {
+        buffer: megabytes.map_or(usual.buffer, |megabytes| megabytes << 20),
+        spill_percent: share("mapreduce.map.sort.spill.percent", usual.spill_percent)?,
+        merge_factor: properties.number("mapreduce.task.io.sort.factor", 2..)?,
+        combine_min_spills: min_spills.unwrap_or(usual.combine_min_spills),
+        codec: classes::codec(properties, "mapreduce.map.output.compress")?,
+        copy: CopySettings {
+            fetchers: properties
+                .number(&shuffle("parallelcopies"), 1..)?
+                .unwrap_or(usual.copy.fetchers),
+            memory_share: share(&shuffle("input.buffer.percent"), usual.copy.memory_share)?,
+            segment_share: share(&shuffle("memory.limit.percent"), usual.copy.segment_share)?,
+            merge_share: share(&shuffle("merge.percent"), usual.copy.merge_share)?,
+        },
+    })
+}
+
+/// How tasks are tried and timed.
+pub fn driver(properties: &Properties) -> Result<Settings> {
+    let usual = Settings::default();
+    let attempts = |side| properties.number(&format!("mapreduce.{side}.maxattempts"), 1..=100);
+    let twins = |side| {
+        anyhow::Ok(properties.flag(&format!("mapreduce.{side}.speculative"))?.or(Some(true)))
+    };
+    let time = |name| anyhow::Ok(properties.number(name, 0..)?.map(Duration::from_millis));
+    let period = |name| anyhow::Ok(time(name)?.filter(|time| !time.is_zero()));
+    let slow_start =
+        properties.number("mapreduce.job.reduce.slowstart.completedmaps", 0.0..=1.0)?;
+    let fetch_failures = properties.number("mapreduce.reduce.shuffle.maxfetchfailures", 1..)?;
+    Ok(Settings {
+        map_attempts: attempts("map")?.unwrap_or(usual.map_attempts),
+        reduce_attempts: attempts("reduce")?.unwrap_or(usual.reduce_attempts),
+        speculate_maps: twins("map")?,
+        speculate_reduces: twins("reduce")?,
+        task_timeout: time("mapreduce.task.timeout")?.or(usual.task_timeout),
+        slow_start: slow_start.unwrap_or(usual.slow_start),
+        max_fetch_failures: fetch_failures.unwrap_or(usual.max_fetch_failures),
+        shuffle: Timeouts {
+            connect: period("mapreduce.reduce.shuffle.connect.timeout")?
+                .unwrap_or(usual.shuffle.connect),
+            read: period("mapreduce.reduce.shuffle.read.timeout")?.unwrap_or(usual.shuffle.read),
+        },
+        ..usual
+    })
+}
+
+/// How commands are run. Their variables are every property, and then `own`.
+pub fn commands(properties: &Properties, own: &[(String, String)]) -> Result<CommandSettings> {
+    let limit = properties.number("stream.jobconf.truncate.limit", -1_i64..)?;
+    let limit = limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
+    let exported = properties.all().iter().map(|(name, value)| {
+        let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        (name, value.chars().take(limit).collect::<String>())
+    });
+    let exported = exported.filter(|(name, value)| name.len() + value.len() <= MAX_VARIABLE_BYTES);
+    let added = properties.get("stream.addenvironment").unwrap_or_default().split(' ');
+    let added =
+        added.filter_map(|it| it.split_once('=')).map(|(name, it)| (name.into(), it.into()));
+    let env = exported.chain(added).chain(own.iter().cloned());
+    let tolerates = properties.flag("stream.non.zero.exit.is.failure")? == Some(false);
+    Ok(CommandSettings {
+        env: env.map(|(name, value)| (OsString::from(name), OsString::from(value))).collect(),
+        ok_exit: (1..=u8::MAX).filter(|_| tolerates).collect(),
+        reporter_prefix: properties.get("stream.stderr.reporter.prefix").map(str::to_owned),
+    })
+}

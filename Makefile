@@ -18,7 +18,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = mrkit-$(VERSION)-$(shell uname -m)-linux
 
 .PHONY: build demo install uninstall dist man lint rust ssh-bed
-.PHONY: test test-install test-ssh test-s3 test-slurm test-yarn
+.PHONY: test test-install test-hadoop test-ssh test-s3 test-slurm test-yarn
 .PHONY: bench bench-ssh bench-scheduler bench-yarn
 
 build: $(BUILT)/completions
@@ -72,6 +72,9 @@ test-install: rust ssh-bed
 server_suite = cargo test --locked --all-features --test $(1) $(2) -- --test-threads 5 $(TESTS)
 beside = --config "target.'cfg(unix)'.runner = '$(1)'"
 
+test-hadoop: rust target/tools/hadoop
+	cargo test --locked --test hadoop -- $(TESTS)
+
 test-ssh: rust ssh-bed
 	$(call server_suite,ssh)
 
@@ -96,8 +99,10 @@ target/tools/minio:
 	apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge openssh-server iproute2
 
 target/tools/minicluster: tests/yarn/pom.xml
+target/tools/hadoop: tests/hadoop/pom.xml
+target/tools/minicluster target/tools/hadoop:
 	rm -rf $@ $@.new
-	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.new
+	mvn --quiet --batch-mode --file $^ dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.new
 	mv $@.new $@
 
 # `make bench BENCH=--help` lists the options.

@@ -17,5 +17,11 @@
       <artifactId>hadoop-client-runtime</artifactId>
       <version>3.5.0</version>
     </dependency>
+    <!-- Lz4Codec needs this, and Hadoop leaves it to the user. -->
+    <dependency>
+      <groupId>at.yawk.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.14.1</version>
+    </dependency>
   </dependencies>
 </project>

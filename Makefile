@@ -17,7 +17,7 @@ BUILT = $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(PROFILE:dev=debug)
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = mrkit-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: build demo install uninstall dist man lint rust ssh-bed
+.PHONY: build demo install uninstall dist man lint rust ssh-bed fuzz
 .PHONY: test test-install test-hadoop test-ssh test-s3 test-slurm test-yarn
 .PHONY: bench bench-ssh bench-scheduler bench-yarn
 
@@ -119,8 +119,13 @@ bench-ssh: build ssh-bed
 bench-scheduler: rust
 	cargo test --release --locked --lib a_thousand_hosts -- --ignored --nocapture
 
+# `make fuzz FUZZ="600 sequence"` gives one parser ten minutes.
+fuzz: rust
+	fuzz/run.sh $(FUZZ)
+
 lint: rust
 	cargo fmt --check
+	rustfmt --check --edition 2024 fuzz/targets.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	mandoc -T lint man/*.[157]
 	shellcheck --external-sources $(SCRIPTS)

@@ -89,7 +89,7 @@ pub fn decoded_len(source: &Source, entry: Entry, codec: Codec, limit: u64) -> (
     let mut decode = || -> io::Result<()> {
         let stored = source.read_from(entry.offset)?;
         let stored = stored.take(entry.stored_len.saturating_sub(CHECKSUM_LEN));
-        let mut decoder = codec.decoder(stored)?.take(limit);
+        let mut decoder = codec.decoder_within(stored, source.memory)?.take(limit);
         let mut buffer = [0; 8 << 10];
         while let count @ 1.. = decoder.read(&mut buffer)? {
             decoded += count as u64;

@@ -142,7 +142,7 @@ impl<'a> Dump<'a> {
     fn show_text(&mut self, source: &Source, head: &[u8]) -> Result<()> {
         let stored = source.read_from(0)?;
         let text = match Codec::from_suffix(source.location.path(), head) {
-            Some(codec) => codec.decoder(stored)?,
+            Some(codec) => codec.decoder_within(stored, source.memory)?,
             None => Box::new(stored),
         };
         let mut records = Records::new(self.request, source, Meaning::Lines)?;

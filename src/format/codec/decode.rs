@@ -3,22 +3,29 @@
 use std::io::{self, BufRead, ErrorKind, Read};
 
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use liblzma::stream::{CONCATENATED, Stream};
 use lz4_flex::frame::FrameDecoder;
 
 use super::hadoop_blocks::{BlockDecoder, Chunks};
 use crate::job::{BadData, Codec};
 
-/// Lets `zstd --long=31` files through. The window is only allocated if a frame asks for it.
-const ZSTD_MAX_WINDOW_LOG: u32 = 31;
+/// Lets `zstd --long=31` files through. A window is only allocated if a frame asks for it.
+const MAX_WINDOW: usize = 1 << 31;
 
 impl Codec {
     /// Reads the bytes that `stored` compresses.
     ///
     /// Input that is empty, cut short, damaged or followed by junk gives an error of the kind
     /// [`ErrorKind::InvalidData`].
-    pub fn decoder<'a>(
+    pub fn decoder<'a>(self, stored: impl BufRead + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+        self.decoder_within(stored, MAX_WINDOW)
+    }
+
+    /// As [`decoder`](Self::decoder), but data that asks for a longer `window` is an error.
+    pub fn decoder_within<'a>(
         self,
         mut stored: impl BufRead + Send + 'a,
+        window: usize,
     ) -> io::Result<Box<dyn Read + Send + 'a>> {
         if stored.fill_buf()?.is_empty() {
             return Err(self.damaged("it is empty"));
@@ -29,10 +36,13 @@ impl Codec {
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(stored)),
             Self::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(stored)?;
-                decoder.window_log_max(ZSTD_MAX_WINDOW_LOG)?;
+                decoder.window_log_max(window.clamp(1 << 10, MAX_WINDOW).ilog2())?;
                 Box::new(decoder)
             }
-            Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(stored)),
+            Self::Xz => {
+    let stream = Stream::new_auto_decoder(window as u64, CONCATENATED)?;
+    Box::new(liblzma::bufread::XzDecoder::new_stream(stored, stream))
+}
             Self::Lz4 => Box::new(Lz4Frames(FrameDecoder::new(stored))),
             Self::HadoopLz4 => Box::new(BlockDecoder::new(Chunks::Lz4, stored)),
             Self::Snappy => Box::new(BlockDecoder::new(Chunks::Snappy, stored)),

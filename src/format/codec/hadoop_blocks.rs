@@ -116,8 +116,11 @@ impl<R: BufRead> BlockDecoder<R> {
         if length > MAX_CHUNK_BYTES {
             return Err(io::Error::other(format!("a chunk claims {length} bytes")));
         }
-        self.stored.resize(length, 0);
-        self.source.read_exact(&mut self.stored)?;
+        // The buffer grows only as bytes really arrive.
+        self.stored.clear();
+        if self.source.by_ref().take(length as u64).read_to_end(&mut self.stored)? < length {
+            return Err(io::Error::other("a chunk is cut short"));
+        }
 
         let raw = self.raw.get_mut();
         let room = self.owed.min(length.saturating_mul(MAX_EXPANSION));

@@ -15,6 +15,8 @@ pub const SEGMENT_CODECS: [Codec; 6] =
     [Codec::Deflate, Codec::Gzip, Codec::Bzip2, Codec::Zstd, Codec::Snappy, Codec::HadoopLz4];
 
 const CHUNK: usize = 64 << 10;
+/// That of zstd at its highest level.
+const MAX_WINDOW: usize = 128 << 20;
 
 /// Decompresses a segment, and checks its checksum and its length on reaching the end.
 pub struct Stream<'a> {
@@ -29,7 +31,7 @@ impl<'a> Stream<'a> {
         let stored = stored.take(entry.stored_len.saturating_sub(CHECKSUM_LEN));
         let checked = Checked { stored, checksum: Some(crc32fast::Hasher::new()) };
         let body = match codec {
-            Some(codec) => codec.decoder(BufReader::with_capacity(CHUNK, checked))?,
+            Some(codec) => codec.decoder_within(BufReader::with_capacity(CHUNK, checked), MAX_WINDOW)?,
             None => Box::new(checked),
         };
         Ok(Self { body, len: 0, expected_len: entry.raw_len })

@@ -10,6 +10,9 @@ use super::{Compression, Header, MARK};
 use crate::format::{Damaged, vint};
 use crate::job::Codec;
 
+/// What zstd asks for at its usual levels, however little it has compressed.
+const LEAST_WINDOW: usize = 8 << 20;
+
 /// Gives out serialised keys and values.
 pub struct Reader<R> {
     header: Header,
@@ -202,7 +205,7 @@ fn decompress(
     offset: u64,
 ) -> Result<(), Damaged> {
     into.clear();
-    let decoder = codec.decoder(stored);
+    let decoder = codec.decoder_within(stored, limit.max(LEAST_WINDOW));
     match decoder.and_then(|decoder| decoder.take(limit as u64 + 1).read_to_end(into)) {
         Ok(length) if length <= limit => Ok(()),
         Ok(_) => Err(damaged(offset, &format!("it expands to more than {limit} bytes"))),

@@ -19,7 +19,7 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.reduce.LongSumReducer;
 import org.apache.hadoop.util.LineReader;
 
-/** Runs locally, or where the class path's settings say: {@code HadoopJob IN OUT sort|sum|words|pipe [MAPPER REDUCER]}. */
+/** Runs locally, or where the class path's settings say: {@code HadoopJob IN OUT sort|sum|words|pipe [MAPPER REDUCER [REDUCES]]}. */
 public class HadoopJob {
   public static class Numbers extends Mapper<Text, Text, Text, LongWritable> {
     private final LongWritable number = new LongWritable();
@@ -107,6 +107,7 @@ public class HadoopJob {
     var settings = new Configuration();
     settings.set("hadoop.tmp.dir", System.getenv("TMPDIR"));
     settings.set("mapreduce.local.map.tasks.maximum", System.getenv("CORES"));
+    settings.set("mapreduce.local.reduce.tasks.maximum", System.getenv("CORES"));
     settings.setInt("fs.local.block.size", 128 << 20);
     settings.setInt("io.file.buffer.size", 128 << 10);
     settings.setInt("mapreduce.task.io.sort.mb", 512);
@@ -135,6 +136,12 @@ public class HadoopJob {
         job.getConfiguration().set("pipe.reducer", args[4]);
         job.setMapperClass(PipeMapper.class);
         job.setReducerClass(PipeReducer.class);
+        if (args.length > 5) {
+          job.setNumReduceTasks(Integer.parseInt(args[5]));
+          // Local reducers share one heap.
+          long share = Runtime.getRuntime().maxMemory() / job.getNumReduceTasks();
+          job.getConfiguration().setLong("mapreduce.reduce.memory.totalbytes", share);
+        }
       }
       default -> throw new IllegalArgumentException(args[2]);
     }

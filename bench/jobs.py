@@ -133,6 +133,18 @@ SUM = Job(
     shell={"sort": f'$SORT "$IN" | {SUM_SORTED}', "mawk": awk_table("\\t", "s[$1] += $2")["mawk"]},
     query=Query(HITS, "SELECT k, sum(v) FROM t GROUP BY k ORDER BY k"),
 )
+AWK = Job(
+    "awk",
+    "urls",
+    mapper=FIELDS,
+    reducer=SUM_SORTED,
+    streaming='-mapper "mawk -f $AWK/fields.awk" -reducer "mawk -f $AWK/sum-sorted.awk"',
+    hadoop=f"pipe '{FIELDS}' '{SUM_SORTED}'",
+    shell={
+        "sort": f'{FIELDS} "$IN" | $SORT | {SUM_SORTED}',
+        "parallel": f"{IN_PIECES} {FIELDS} | $SORT | {SUM_SORTED}",
+    },
+)
 assert SORT.query and SUM.query
 
 CORE = [
@@ -145,17 +157,14 @@ CORE = [
         hadoop="words",
     ),
     sales_by_shop("csv", "sales", awk_table(",", "s[$3] += $5", "%.2f", skip='$1 != "id" ')),
-    Job(
-        "awk",
-        "urls",
-        mapper=FIELDS,
-        reducer=SUM_SORTED,
-        streaming='-mapper "mawk -f $AWK/fields.awk" -reducer "mawk -f $AWK/sum-sorted.awk"',
-        hadoop=f"pipe '{FIELDS}' '{SUM_SORTED}'",
-        shell={
-            "sort": f'{FIELDS} "$IN" | $SORT | {SUM_SORTED}',
-            "parallel": f"{IN_PIECES} {FIELDS} | $SORT | {SUM_SORTED}",
-        },
+    AWK,
+    replace(
+        AWK,
+        name="awk-2-reducers",
+        commands={"run": None, "stages": None, "one-core": None},
+        streaming=f"{AWK.streaming} -numReduceTasks 2",
+        hadoop=f"{AWK.hadoop} 2",
+        normalise="sort",
     ),
 ]
 

@@ -22,6 +22,7 @@ fn tools() -> Vec<Command> {
         cli::fetch::Args::command(),
         cli::reduce::Args::command(),
         cli::dump::Args::command(),
+        cli::streaming::Args::command(),
     ]
 }
 

@@ -50,6 +50,25 @@ impl Framed {
         self.copied = true;
         self.bytes.extend_from_slice(bytes);
     }
+
+    /// Appends `text` without the bytes at the offsets in `dropped`.
+    pub(super) fn push_undropped(&mut self, text: &[u8]) {
+        /// Copying a fixed length and cutting it back is quicker than a call for each short piece.
+        const STEP: usize = 64;
+
+        let (mut from, mut to) = (0, self.bytes.len());
+        self.bytes.resize(to + text.len(), 0);
+        let out = &mut self.bytes[..];
+        for &at in &self.dropped {
+            match text[from..].first_chunk::<STEP>() {
+                Some(piece) if at - from <= STEP => out[to..][..STEP].copy_from_slice(piece),
+                _ => out[to..][..at - from].copy_from_slice(&text[from..at]),
+            }
+            (from, to) = (at + 1, to + at - from);
+        }
+        self.bytes.truncate(to);
+        self.push(&text[from..]);
+    }
 }
 
 /// The framing of every format but CSV. With `exact`, a CR is data even before a line feed.
@@ -70,14 +89,12 @@ fn whole_lines(text: &[u8], at_end: bool) -> &[u8] {
 
 /// Appends lines so that each ends in a bare line feed.
 fn push_lines(out: &mut Framed, lines: &[u8], strips_cr: bool) {
-    let mut start = 0;
+    out.dropped.clear();
     if strips_cr {
-        for at in scan::positions(lines, b'\r').filter(|at| lines.get(at + 1) == Some(&b'\n')) {
-            out.push(&lines[start..at]);
-            start = at + 1;
-        }
+        let ends_line = |at: &usize| lines.get(at + 1) == Some(&b'\n');
+        out.dropped.extend(scan::positions(lines, b'\r').filter(ends_line));
     }
-    out.push(&lines[start..]);
+    out.push_undropped(lines);
     if !lines.ends_with(b"\n") {
         out.push(b"\n");
     }

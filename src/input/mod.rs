@@ -4,6 +4,7 @@
 //! a [`Source`] of decompressed bytes, the stretch of text that the split owns, and a framing that
 //! finds and cleans the records in it. Text that is clean already is handed on without a copy.
 
+mod ahead;
 mod batch;
 mod bgzf;
 mod csv;

@@ -1,5 +1,6 @@
 //! The bytes of a split, decompressed, before anything is known of records.
 
+use std::convert::identity;
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
 
+use super::ahead::ReadAhead;
 use super::members::Members;
 use super::window::Window;
 use super::{Split, bgzf};
@@ -15,6 +17,8 @@ use crate::job::{BadData, Codec, Compression};
 
 /// Below this, copying a split is quicker than mapping it.
 const MIN_MAPPED_BYTES: u64 = 512 << 10;
+
+type Stream<'a> = Box<dyn Read + Send + 'a>;
 
 /// A window on the decompressed bytes from the start of a split to the end of its file.
 ///
@@ -50,13 +54,13 @@ impl Source<'static> {
         let store = split.location.store().map_err(io::Error::other)?;
         let mappable = (split.length >= MIN_MAPPED_BYTES).then(|| store.local_path(path)).flatten();
         if split.is_whole() && mappable.is_none() {
-            return Self::decoding(split.read(0..size)?, size, path, compression, name);
+            return Self::of_whole_file(split, compression, name);
         }
         let mut head = Vec::new();
         split.read(0..size.min(Codec::MAGIC_BYTES as u64))?.read_to_end(&mut head)?;
         let codec = detect(compression, path, &head);
         if codec.is_some() && split.is_whole() {
-            return Self::decoding(split.read(0..size)?, size, path, compression, name);
+            return Self::of_whole_file(split, compression, name);
         }
         let progress = Arc::<Progress>::default();
         let window = match (codec, mappable) {
@@ -71,6 +75,12 @@ impl Source<'static> {
         }
         Ok(Self { name, window, codec, position: 0, length: split.length, progress })
     }
+
+    fn of_whole_file(file: &Split, compression: Compression, name: String) -> io::Result<Self> {
+        let (stored, path) = (file.read(0..file.length)?, file.location.path());
+        let ahead = |decoder| Box::new(ReadAhead::new(decoder)) as _;
+        Self::decoding(stored, file.length, path, compression, name, ahead)
+    }
 }
 
 impl<'a> Source<'a> {
@@ -80,16 +90,19 @@ impl<'a> Source<'a> {
         name: &str,
         compression: Compression,
     ) -> Result<Self> {
-        Self::decoding(Box::new(reader), u64::MAX, Path::new(name), compression, name.to_owned())
+        let (reader, path) = (Box::new(reader), Path::new(name));
+        Self::decoding(reader, u64::MAX, path, compression, name.to_owned(), identity)
             .map_err(|error| explain(name, error))
     }
 
+    /// If there is a decoder, it is read through `wrap`.
     fn decoding(
-        reader: Box<dyn Read + Send + 'a>,
+        reader: Stream<'a>,
         length: u64,
         path: &Path,
         compression: Compression,
         name: String,
+        wrap: fn(Stream<'a>) -> Stream<'a>,
     ) -> io::Result<Self> {
         let progress = Arc::<Progress>::default();
         let mut window = Window::stream(reader, length);
@@ -102,7 +115,7 @@ impl<'a> Source<'a> {
         }
         if let Some(codec) = codec {
             let stored = Metered { stored: window, progress: progress.clone() };
-            window = Window::stream(codec.decoder(stored)?, length.saturating_mul(8));
+            window = Window::stream(wrap(codec.decoder(stored)?), length.saturating_mul(8));
         }
         Ok(Self { name, window, codec, position: 0, length, progress })
     }
@@ -175,8 +188,9 @@ impl<'a> Source<'a> {
 }
 
 impl Split {
-    /// Streams a range of the split's file.
-    pub(super) fn read(&self, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+    /// Streams any range of the split's file, wherever it is stored. A file that has changed since
+    /// it was planned for is an error.
+    pub fn read(&self, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
         let store = self.location.store().map_err(io::Error::other)?;
         store.open(self.location.path(), self.stamp, range)
     }

@@ -140,6 +140,12 @@ pub struct FieldRules {
 }
 
 impl FieldRules {
+    /// What stands before the fraction of a number.
+    #[inline]
+    pub fn decimal_mark(self) -> u8 {
+        if self.decimal_comma { b',' } else { b'.' }
+    }
+
     /// Whether numbers are written as programs write them.
     #[inline]
     pub fn has_plain_numbers(self) -> bool {

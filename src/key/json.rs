@@ -74,11 +74,12 @@ impl Step {
     fn new(name: &[u8], paths: &[String], candidates: PathSet, matched: usize) -> Self {
         let mut step = Self::default();
         for index in members(candidates) {
-            match paths[index].as_bytes()[matched..].strip_prefix(name) {
-                Some([]) => step.ends = Some(index),
-                Some([b'.', ..]) => {
-                    step.inside = (step.inside.0 | 1 << index, matched + name.len() + 1)
-                }
+            // The byte after the name rules most paths out, without a call to compare.
+            let (path, end) = (paths[index].as_bytes(), matched + name.len());
+            let is_named = || path[matched..].starts_with(name);
+            match path.get(end) {
+                None if path.len() == end && is_named() => step.ends = Some(index),
+                Some(b'.') if is_named() => step.inside = (step.inside.0 | 1 << index, end + 1),
                 _ => {}
             }
         }

@@ -56,9 +56,10 @@ fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// The mantissa and the number of places of a plain decimal of at most eight characters after any
-/// minus sign. Its digits are converted all at once, since a loop over them would be mispredicted.
+/// minus sign, whose point is `mark`. Its digits are converted all at once, since a loop over them
+/// would be mispredicted.
 #[inline(always)]
-pub fn read_short(text: &[u8]) -> Option<(i64, u8)> {
+pub fn read_short(text: &[u8], mark: u8) -> Option<(i64, u8)> {
     const EACH: u64 = u64::MAX / 0xff;
     if let [digit @ b'0'..=b'9'] = text {
         return Some(((digit - b'0').into(), 0));
@@ -72,7 +73,7 @@ pub fn read_short(text: &[u8]) -> Option<(i64, u8)> {
     let values = (scan::word(text) as u64 ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
     let others = (values.wrapping_add(EACH * 0x76) | values) & (EACH * 0x80);
     let point = others >> 7;
-    let is_point = values & (point * 0xff) == point * u64::from(b'.' ^ b'0');
+    let is_point = values & (point * 0xff) == point * u64::from(mark ^ b'0');
     if !is_point || point & point.wrapping_sub(1) != 0 || point != 0 && text.len() == 1 {
         return None;
     }
@@ -107,8 +108,8 @@ fn plain(text: &[u8], rules: FieldRules) -> Option<Cow<'_, [u8]>> {
     if rules.has_plain_numbers() {
         return Some(Cow::Borrowed(text));
     }
-    let mark = if rules.decimal_comma { "," } else { "." };
-    let (whole, fraction) = text.split_at(text.find(mark).unwrap_or(text.len()));
+    let (whole, fraction) =
+        text.split_at(text.find_byte(rules.decimal_mark()).unwrap_or(text.len()));
     let mut plain = match rules.thousands {
         Some(separator) => {
             let groups: Vec<_> = whole.split_str(separator.encode_utf8(&mut [0; 4])).collect();
@@ -202,7 +203,7 @@ mod tests {
                     number.digits().fold(0, |value, digit| 10 * value + i64::from(digit));
                 (if number.negative { -magnitude } else { magnitude }, number.fraction.len() as u8)
             });
-            assert_eq!(read_short(&text), general, "{:?}", text.as_bstr());
+            assert_eq!(read_short(&text, b'.'), general, "{:?}", text.as_bstr());
         }
     }
 

@@ -93,11 +93,12 @@ fn detect(head: &[u8], at_end: bool, format: &InputFormat) -> Result<Option<(Tab
         None => guess_separator(head, quotes)?,
     };
     let sample = |padded| Sample::read(head, start, Dialect { separator, quotes, padded }, at_end);
-    let mut padded = sample(true);
-    let sample = match padded.first_of_table(format.csv.header) {
-        Some(first) if is_padded(&head[padded.rows[first].1.clone()], separator) => &mut padded,
-        _ => &mut sample(false),
+    let has_padded_header = |sample: &Sample| {
+        let first = sample.first_of_table(format.csv.header);
+        first.is_some_and(|first| is_padded(&head[sample.rows[first].1.clone()], separator))
     };
+    let padded = head.contains_str([separator, b' ']).then(|| sample(true));
+    let mut sample = padded.filter(has_padded_header).unwrap_or_else(|| sample(false));
     let Some(first) = sample.first_of_table(format.csv.header) else {
         return sample.flaw.take().map_or(Ok(None), Err);
     };
@@ -110,6 +111,11 @@ fn detect(head: &[u8], at_end: bool, format: &InputFormat) -> Result<Option<(Tab
 
 /// Picks the separator that gives the most rows of one width.
 fn guess_separator(head: &[u8], quotes: bool) -> Result<u8, Flaw> {
+    // Building a reader takes longer than reading a small file.
+    let occurs = |separator: &u8| head.find_byte(*separator).is_some();
+    if !SEPARATORS[1..].iter().any(occurs) {
+        return Ok(b',');
+    }
     let score = |&separator: &u8| {
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(separator).quoting(quotes).has_headers(false).flexible(true);
@@ -124,7 +130,7 @@ fn guess_separator(head: &[u8], quotes: bool) -> Result<u8, Flaw> {
             agreeing
         }
     };
-    let scores = SEPARATORS.each_ref().map(score);
+    let scores = SEPARATORS.each_ref().map(|it| if occurs(it) { score(it) } else { 0 });
     let best = scores.into_iter().max().unwrap_or(0);
     let mut winners = SEPARATORS.into_iter().zip(scores).filter(|&(_, score)| score == best);
     match (winners.next(), winners.next()) {

@@ -15,9 +15,12 @@ use self::row::Row;
 use self::scan::Scanner;
 use super::framing::{Flaw, Framed, Framing};
 use super::preamble::Origin;
-use crate::job::{InputFormat, RaggedRows, Shape, Syntax, excerpt};
+use crate::job::{InputFormat, RaggedRows, Shape, excerpt};
 
 pub(super) use header::read_header;
+
+/// After a try that took no row, the scanner leaves this many to be taken apart.
+const SCANNER_REST: usize = 8;
 
 /// How one file writes its fields.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +47,8 @@ pub(super) struct Table {
 /// The framing of one file's rows.
 pub(super) struct Rows {
     table: Table,
-    syntax: Syntax,
+    /// The separator that rows are to have.
+    separator: u8,
     ragged_rows: RaggedRows,
     keeps_blank_rows: bool,
     /// For each of the job's columns, where this file has it.
@@ -65,11 +69,11 @@ impl Rows {
         let wanted = shape.header.columns.as_deref().unwrap_or(&table.columns);
         let order = match_columns(wanted, &table.columns, ragged_rows)?;
         let in_order = order.iter().copied().eq((0..table.stored_width).map(Some));
+        let separator = shape.syntax.separator()[0];
         let scanner = (in_order && !table.dialect.padded)
-            .then(|| Scanner::new(table.dialect, shape.syntax.separator()[0], order.len()));
-        let (table, syntax) = (table.clone(), shape.syntax.clone());
-        let keeps_blank_rows = origin == Origin::Program;
-        Ok(Self { table, syntax, ragged_rows, keeps_blank_rows, order, scanner })
+            .then(|| Scanner::new(table.dialect, separator, order.len()));
+        let (table, keeps_blank_rows) = (table.clone(), origin == Origin::Program);
+        Ok(Self { table, separator, ragged_rows, keeps_blank_rows, order, scanner })
     }
 
     /// Whether a row is passed on.
@@ -104,10 +108,13 @@ impl Rows {
 impl Framing for Rows {
     fn frame(&self, text: &[u8], at_end: bool, out: &mut Framed) -> Result<usize, Flaw> {
         let (mut taken, mut multiline) = (0, false);
-        let mut row = Row::default();
+        let (mut row, mut resting) = (Row::default(), 0);
         loop {
-            if let Some(scanner) = &self.scanner {
+            if resting > 0 {
+                resting -= 1;
+            } else if let Some(scanner) = &self.scanner {
                 let run = scanner.take(text, taken, out);
+                resting = if run.len == 0 { SCANNER_REST } else { 0 };
                 taken += run.len;
                 multiline |= run.multiline;
             }
@@ -118,15 +125,7 @@ impl Framing for Rows {
                 out.push(&text[..taken]);
             }
             if self.admit(&row, &text[taken..][..len]).map_err(flaw)? {
-                let start = out.bytes.len();
-                let field = |at: &Option<usize>| at.and_then(|at| row.get(at)).unwrap_or_default();
-                self.syntax.push_fields(&mut out.bytes, self.order.iter().map(field));
-                if out.bytes.len() == start {
-                    // An empty line would be no row.
-                    out.bytes.extend_from_slice(b"\"\"");
-                }
-                multiline |= out.bytes[start..].contains(&b'\n');
-                out.bytes.push(b'\n');
+                multiline |= row.write(&self.order, self.separator, &mut out.bytes);
             }
             taken += len;
         }

@@ -5,7 +5,7 @@
 
 use super::Dialect;
 use crate::input::framing::Framed;
-use crate::key::scan::Window;
+use crate::key::scan::{Window, between_pairs};
 
 /// Checks the rows of one file.
 pub(super) struct Scanner {
@@ -57,15 +57,16 @@ impl Parity {
     /// The bytes from each opening quote up to, but without, the next quote.
     #[inline(always)]
     fn inside(&mut self, quotes: u64) -> u64 {
-        let odd = crate::key::scan::between_pairs(quotes);
+        let odd = between_pairs(quotes);
         let inside = odd ^ self.0;
         self.0 = (inside.cast_signed() >> 63).cast_unsigned();
         inside
     }
 }
 
+/// The places of the bits that are set.
 #[inline(always)]
-fn offsets(mut bits: u64) -> impl Iterator<Item = usize> {
+pub(super) fn offsets(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let offset = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
@@ -96,7 +97,7 @@ impl Scanner {
             out.push(&text[..from]);
         }
         let start = out.bytes.len();
-        copy_without(&text[from..][..run.len], &out.dropped, &mut out.bytes);
+        out.push_undropped(&text[from..][..run.len]);
         if translates {
             let (separator, target) = (self.dialect.separator, self.target);
             for byte in &mut out.bytes[start..] {
@@ -184,23 +185,6 @@ impl Scanner {
         }
         run
     }
-}
-
-fn copy_without(text: &[u8], dropped: &[usize], out: &mut Vec<u8>) {
-    /// Copying a fixed length and cutting it back is quicker than a call for each short piece.
-    const STEP: usize = 32;
-
-    let (mut from, mut to) = (0, out.len());
-    out.resize(to + text.len(), 0);
-    for &at in dropped {
-        match text[from..].first_chunk::<STEP>() {
-            Some(piece) if at - from <= STEP => out[to..][..STEP].copy_from_slice(piece),
-            _ => out[to..][..at - from].copy_from_slice(&text[from..at]),
-        }
-        (from, to) = (at + 1, to + at - from);
-    }
-    out.truncate(to);
-    out.extend_from_slice(&text[from..]);
 }
 
 /// Appends the offset after each row of `rows`, which are in the job's dialect.

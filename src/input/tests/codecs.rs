@@ -73,6 +73,17 @@ fn bzip2_is_divided_between_the_blocks_of_one_stream() {
 }
 
 #[test]
+fn a_long_file_is_decoded_ahead_to_its_end_or_its_damage() {
+    let records = vec!["x".repeat(999); 5000];
+    let stored =
+        compress(Codec::Lz4, records.join("\n").as_bytes(), usize::MAX, &mut Rng::with_seed(4));
+    let read = |stored| case(Codec::Lz4, stored, &InputFormat::default()).planned(1 << 30);
+    assert!(read(&stored).unwrap() == headless(records));
+    let error = read(&stored[..stored.len() - 1]).unwrap_err();
+    assert!(error.is::<crate::job::BadData>(), "{error}");
+}
+
+#[test]
 fn a_file_that_is_cut_short_anywhere_is_an_error() {
     let mut rng = Rng::with_seed(2);
     let text = numbered(8).join("\n");

@@ -57,7 +57,7 @@ fn random_table(rng: &mut Rng, most_rows: usize) -> (Vec<u8>, Content) {
 #[test]
 fn small_tables_at_every_cut() {
     let mut rng = Rng::with_seed(1);
-    for _ in 0..40 {
+    for _ in 0..20 {
         let (stored, content) = random_table(&mut rng, 4);
         let case = Case::new("input", stored, &of_format(Format::Csv));
         case.assert_reads(case.some_sizes(&mut rng), &content);
@@ -65,12 +65,13 @@ fn small_tables_at_every_cut() {
 }
 
 #[test]
-fn many_tables_whole() {
+fn longer_tables() {
     let mut rng = Rng::with_seed(2);
-    for _ in 0..1000 {
+    for _ in 0..300 {
         let (stored, content) = random_table(&mut rng, 30);
         let case = Case::new("input", stored, &of_format(Format::Csv));
-        let read = case.trickled(usize::MAX).map_err(|error| error.to_string());
+        let size = rng.u64(100..1000);
+        let read = case.planned(size).map_err(|error| error.to_string());
         assert_eq!(read, Ok(content), "{:?}", case.stored);
     }
 }

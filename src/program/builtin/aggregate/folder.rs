@@ -152,7 +152,7 @@ impl Columns {
             }),
             Source::Number(slot) => {
                 let cells = &mut self.cells[start..];
-                if rules.has_plain_numbers() && read_short_numbers(sheet, slot, cells) {
+                if read_short_numbers(sheet, slot, rules.decimal_mark(), cells) {
                     return Ok(());
                 }
                 for (fields, cell) in sheet.rows().zip(cells) {
@@ -206,9 +206,9 @@ impl Texts {
 
 /// Fills `cells`, unless the column holds anything but short, plain numbers.
 #[inline(never)]
-fn read_short_numbers(sheet: Sheet, slot: Slot, cells: &mut [Cell]) -> bool {
+fn read_short_numbers(sheet: Sheet, slot: Slot, mark: u8, cells: &mut [Cell]) -> bool {
     for (text, cell) in sheet.column(slot).zip(cells) {
-        let Some((mantissa, scale)) = number::read_short(text) else { return false };
+        let Some((mantissa, scale)) = number::read_short(text, mark) else { return false };
         *cell = Cell::small(mantissa, scale);
     }
     true
@@ -216,7 +216,7 @@ fn read_short_numbers(sheet: Sheet, slot: Slot, cells: &mut [Cell]) -> bool {
 
 #[inline(always)]
 fn read_number(text: &[u8], rules: FieldRules, heap: &mut Heap) -> Result<Cell> {
-    match number::read_short(text).filter(|_| rules.has_plain_numbers()) {
+    match number::read_short(text, rules.decimal_mark()) {
         Some((mantissa, scale)) => Ok(Cell::small(mantissa, scale)),
         None => {
             Ok(number::read_cell(text, rules, |number| heap.number(number))?.unwrap_or_default())

@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use clap::CommandFactory;
 
 use crate::cli::{self, run};
 use crate::input::RecordReader;
+use crate::job::BadData;
 use crate::program::{Context, Mapper, Partitioner, RecordWriter, Reducer, Standard};
 
 /// The parts of a job that are written in Rust. Flags choose the others, as in `mr-run`.
@@ -52,10 +53,18 @@ impl App {
         self
     }
 
-    /// Takes the place of `--format`. A reader is made for each [split](Context::split).
+    /// Takes the place of `--format`. A reader is made for each [split](Context::split), which
+    /// may start and end at any byte of its file. Pipes are refused.
     pub fn reader<R: RecordReader + 'static>(mut self, make: impl Make<R>) -> Self {
-        self.parts.reader = Some(Arc::new(move |context| Ok(Box::new(make(context)?))));
-        self
+        self.parts.reader = Some(Arc::new(move |context| {
+            let split = context.split.as_ref().context("a reader needs a split")?;
+            ensure!(
+                split.spool.is_none(),
+                BadData("this program reads files, but not pipes".into())
+            );
+            Ok(Box::new(make(context).with_context(|| format!("opening {split}"))?))
+        }));
+        self.flags(["--format", "raw", "--input-codec", "none"])
     }
 
     /// Writes the result in a format of its own. A writer is made for each part.

@@ -19,6 +19,7 @@ fn word_counts_agree_with_coreutils() {
         awk '{ print $2 "\t" $1 }'"#);
     assert_eq!(sandbox.ok(&format!("word-count/stages.sh {text} | sort")), expected);
     assert_eq!(sandbox.ok(&format!("word-count/python.sh {text}")), expected);
+    assert_eq!(sandbox.ok(&format!("word_count {text}")), expected);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod faults;
 mod inputs;
 mod joins;
 mod keys;
+mod library;
 mod limits;
 mod manual;
 mod misbehaviour;

@@ -76,6 +76,7 @@ test-hadoop: rust target/tools/hadoop
 	cargo test --locked --test hadoop -- $(TESTS)
 
 test-ssh: rust ssh-bed
+	cargo build --locked --all-features --examples
 	$(call server_suite,ssh)
 
 test-s3: rust target/tools/minio

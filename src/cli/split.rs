@@ -9,7 +9,7 @@ use clap::Parser;
 use super::{InputFlags, SshFlags, Stdout};
 use crate::input::{self, SplitSize};
 use crate::job::Usage;
-use crate::storage::Kind;
+use crate::storage::{Kind, Location, Volume};
 
 const DETAILS: &str = "\
 Each line of the output is one split: path TAB start TAB length TAB hosts. Any of the lines can be \
@@ -45,7 +45,11 @@ pub struct Args {
 
 /// Prints the splits of the inputs.
 pub fn run(args: Args) -> Result<()> {
-    args.ssh.install()?;
+    let named = args.inputs.iter().map(|name| Location::parse(name).volume);
+    args.ssh.install()?.warm(named.filter_map(|volume| match volume {
+        Volume::Host(host) => Some(host),
+        _ => None,
+    }));
     let format = args.input.format.checked()?;
     let inputs = input::list(&args.input.inputs(&args.inputs)?)?;
     if let Some(pipe) = inputs.iter().find(|input| input.status.kind == Kind::Stream) {

@@ -1,7 +1,7 @@
 //! Hosts that the user can log in to. Each gets one connection, which serves both `host:path`
 //! and the job's tasks.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -84,7 +84,7 @@ impl Ssh {
 
     /// Logs in to `hosts` in the background, so that those who need them need not take turns.
     pub fn warm(self: &Arc<Self>, hosts: impl IntoIterator<Item = String>) {
-        for host in hosts {
+        for host in BTreeSet::from_iter(hosts) {
             let ssh = self.clone();
             thread::spawn(move || ssh.session(&host).is_ok());
         }

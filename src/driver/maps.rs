@@ -153,7 +153,9 @@ impl Maps {
 
     /// Gives the next tasks if there is room for them, and is disconnected after the last.
     pub fn piped(&self, unprinted: u32, slots: usize) -> Receiver<Result<Deal>> {
-        let has_room = self.spools <= slots && self.spooled < self.room;
+        // Taking one split lets the thread start to fill another.
+        let needed = self.spooled + 2 * self.spooled.checked_div(self.spools as u64).unwrap_or(0);
+        let has_room = self.spools <= slots && needed <= self.room;
         let wanted = has_room && unprinted as usize <= 4 * slots;
         self.feed.clone().filter(|_| wanted).unwrap_or_else(never)
     }

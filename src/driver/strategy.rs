@@ -39,8 +39,10 @@ impl Strategy<'_> {
     pub fn reduces(self) -> Reduces {
         // Compressed streams would end where the pieces do.
         let joinable = self.output.joins_pieces() && self.job.output_codec.is_none();
+        // Joining the pieces of a file costs as much as merging its records.
+        let pays = self.output.prints() || !self.pipeline.reducer.only_copies();
         let spread = match (self.pipeline.is_divisible(), self.remote) {
-            (true, true) if joinable => Spread::Pieces,
+            (true, true) if joinable && pays => Spread::Pieces,
             (true, false) if self.output.prints() => Spread::Singly,
             _ => Spread::Parts,
         };

@@ -128,7 +128,8 @@ impl<'a> Case<'a> {
         ensure!(plan.pipes.is_empty() || !settings.resume, Usage(piped.into()));
         match &mut folder {
             Some(OutputFolder { location, .. }) => {
-                let whole = location.absolute()?;
+                let whole =
+                    location.absolute().context(Usage("-o needs a folder's name".into()))?;
                 *location = whole.with_path(whole.path().components().as_path());
             }
             None => check_printable(&job, &plan)?,
@@ -152,6 +153,8 @@ impl<'a> Case<'a> {
         let history = History::open()?;
         let earlier = Earlier::find(&history, &submitted, settings.resume);
         if let Some(folder) = &folder {
+            // First, as the check would log in to a host that cannot take the output.
+            folder.location.destination(job.id)?;
             folder.check(&plan.splits, settings.resume, earlier.exists())?;
         }
         job.id = earlier.resumed.as_ref().map_or(job.id, |&(id, _)| id);
@@ -313,7 +316,7 @@ impl<'a> Case<'a> {
 
     /// The bytes of piped input that may wait in memory.
     fn room_for_pipes(&self) -> usize {
-        if self.plan.pipes.is_empty() { 0 } else { self.memory().div_ceil(4) }
+        if self.plan.pipes.is_empty() { 0 } else { self.memory() / 2 }
     }
 
     fn strategy<'s>(&'s self, output: &'s Output) -> Strategy<'s> {

@@ -92,6 +92,11 @@ pub trait ReduceProgram: Send + Sync {
     fn is_divisible(&self) -> bool {
         false
     }
+
+    /// Whether it only copies its records, so that merging is all the work there is.
+    fn only_copies(&self) -> bool {
+        false
+    }
 }
 
 impl<M: Mapper> MapProgram for M {

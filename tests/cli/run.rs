@@ -74,6 +74,7 @@ fn an_existing_output_is_refused_before_any_work() {
     sandbox.fails("mr-run in -o out -m 'touch ran'", &["already exists", "--overwrite"]);
     sandbox.fails("mr-run in -o mine --overwrite -m 'touch ran'", &["notes", "no job wrote"]);
     sandbox.fails("mr-run out -o out --overwrite", &["holds the input"]);
+    sandbox.refuses("mr-run in -o far:out --ssh 'touch ran'", &["cannot be on another host"]);
     assert!(!sandbox.has("ran"));
 }
 

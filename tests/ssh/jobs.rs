@@ -7,6 +7,7 @@ fn every_kind_of_job_equals_its_local_run() {
     let bed = Bed::new();
     for flags in [
         "in",
+        "in -k 2:n -r :first",
         "in -R 2 -r ':count :sum 2'",
         "in -R 4 --total-order --spill-codec lz4 --sort-buffer 300k",
         "in -R 2 --total-order",
@@ -24,8 +25,18 @@ fn every_kind_of_job_equals_its_local_run() {
 #[test]
 fn a_heading_stands_once_however_a_part_is_divided() {
     let bed = Bed::new();
-    bed.ok("{ echo k,n,text; tr '\\t' , <in; } >in.csv; $RUN in.csv --format csv -k k -o out");
-    bed.assert_as_local("out", "in.csv --format csv -k k");
+    bed.ok(
+        "{ echo k,n,text; tr '\\t' , <in; } >in.csv; $RUN in.csv --format csv -k n -r :last -o out",
+    );
+    bed.assert_as_local("out", "in.csv --format csv -k n -r :last");
+}
+
+#[test]
+fn a_rust_job_takes_itself_to_the_hosts() {
+    let bed = Bed::new();
+    bed.ok("word_count in --hosts hosts --split-size 400k -o out");
+    bed.assert_as_local("out", "in -m :words -r :sum");
+    assert_eq!(bed.events(&["joined", "host3"]), 1);
 }
 
 #[test]

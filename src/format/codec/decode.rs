@@ -17,7 +17,10 @@ impl Codec {
     ///
     /// Input that is empty, cut short, damaged or followed by junk gives an error of the kind
     /// [`ErrorKind::InvalidData`].
-    pub fn decoder<'a>(self, stored: impl BufRead + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+    pub fn decoder<'a>(
+        self,
+        stored: impl BufRead + Send + 'a,
+    ) -> io::Result<Box<dyn Read + Send + 'a>> {
         self.decoder_within(stored, MAX_WINDOW)
     }
 
@@ -40,9 +43,9 @@ impl Codec {
                 Box::new(decoder)
             }
             Self::Xz => {
-    let stream = Stream::new_auto_decoder(window as u64, CONCATENATED)?;
-    Box::new(liblzma::bufread::XzDecoder::new_stream(stored, stream))
-}
+                let stream = Stream::new_auto_decoder(window as u64, CONCATENATED)?;
+                Box::new(liblzma::bufread::XzDecoder::new_stream(stored, stream))
+            }
             Self::Lz4 => Box::new(Lz4Frames(FrameDecoder::new(stored))),
             Self::HadoopLz4 => Box::new(BlockDecoder::new(Chunks::Lz4, stored)),
             Self::Snappy => Box::new(BlockDecoder::new(Chunks::Snappy, stored)),

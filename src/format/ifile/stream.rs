@@ -31,7 +31,9 @@ impl<'a> Stream<'a> {
         let stored = stored.take(entry.stored_len.saturating_sub(CHECKSUM_LEN));
         let checked = Checked { stored, checksum: Some(crc32fast::Hasher::new()) };
         let body = match codec {
-            Some(codec) => codec.decoder_within(BufReader::with_capacity(CHUNK, checked), MAX_WINDOW)?,
+            Some(codec) => {
+                codec.decoder_within(BufReader::with_capacity(CHUNK, checked), MAX_WINDOW)?
+            }
             None => Box::new(checked),
         };
         Ok(Self { body, len: 0, expected_len: entry.raw_len })

@@ -47,6 +47,10 @@ impl ReduceProgram for PassThrough {
     fn is_divisible(&self) -> bool {
         true
     }
+
+    fn only_copies(&self) -> bool {
+        true
+    }
 }
 
 /// The combiner that a layout names, if it names one.

@@ -24,11 +24,13 @@ DIST = mrkit-$(VERSION)-$(shell uname -m)-linux
 build: $(BUILT)/completions
 
 # A file target, so that `sudo make install` after `make` needs no Rust.
-$(BUILT)/completions: Cargo.toml Cargo.lock $(shell find src man/generate -type f)
+$(BUILT)/completions: $(BUILT)/mr-run Cargo.toml Cargo.lock $(shell find src man/generate -type f)
 	@$(MAKE) --silent rust
 	cargo build --locked --profile $(PROFILE) $(TARGET:%=--target %) --bins --example manual
 	$(BUILT)/examples/manual completions $@
 	touch $@
+
+$(BUILT)/mr-run:
 
 demo: build
 	PATH="$(abspath $(BUILT)):$$PATH" scripts/demo.sh LICENSE *.md docs/*.md

@@ -37,18 +37,23 @@ check_manual() {
     done
 }
 
+# Cargo would take one copy's build of mrkit for another's. The libraries' builds are shared.
+forget_build() { cargo clean --quiet --profile "$PROFILE" --package mrkit; }
+
 cargo_install() {
-    cargo install --locked --profile "$PROFILE" --force --root "$work/cargo" "$@"
+    forget_build
+    cargo install --locked --profile "$PROFILE" --root "$work/cargo" "$@"
+    forget_build
     count_words "$work/cargo"
     rm -r "$work/cargo"
 }
 
 by_make() {
     local where=(DESTDIR="$work/it's staged" PREFIX=/opt/mrkit)
-    make install "${where[@]}"
+    make --silent install "${where[@]}"
     count_words "$work/it's staged/opt/mrkit"
     check_manual "$work/it's staged/opt/mrkit"
-    make uninstall "${where[@]}"
+    make --silent uninstall "${where[@]}"
     [[ -z $(find "$work/it's staged" -type f) ]]
 }
 
@@ -63,7 +68,7 @@ by_crate() {
 }
 
 by_dist() {
-    make dist
+    make --silent dist
     mkdir "$work/dist"
     tar -xzf "$CARGO_TARGET_DIR"/dist/*.tar.gz -C "$work/dist" --strip-components 1
     # A root that holds nothing else shows that no library is needed.

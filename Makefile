@@ -53,7 +53,7 @@ uninstall:
 # Without a named target, the flag would also reach procedural macros, which cannot be static.
 dist: rust
 	rm -rf $(CARGO_TARGET_DIR)/dist
-	RUSTFLAGS='-C target-feature=+crt-static' $(MAKE) install TARGET=$$(rustc --print host-tuple) \
+	RUSTFLAGS="$$RUSTFLAGS -C target-feature=+crt-static" $(MAKE) install TARGET=$$(rustc --print host-tuple) \
 		DESTDIR= PREFIX=$(CARGO_TARGET_DIR)/dist/$(DIST)
 	cargo tree --locked --edges normal --prefix none --no-dedupe --format '{p}: {l}' | sed 1d | sort -u \
 		>$(CARGO_TARGET_DIR)/dist/$(DIST)/share/doc/mrkit/LIBRARIES

@@ -68,7 +68,8 @@ by_crate() {
 }
 
 by_dist() {
-    make --silent dist
+    # A static build shares nothing with the others, so optimising its libraries would cost minutes.
+    RUSTFLAGS=$([[ $PROFILE != dev ]] || echo -C opt-level=0) make --silent dist
     mkdir "$work/dist"
     tar -xzf "$CARGO_TARGET_DIR"/dist/*.tar.gz -C "$work/dist" --strip-components 1
     # A root that holds nothing else shows that no library is needed.

@@ -69,8 +69,8 @@ pub struct Submission {
     pub output: Option<OutputFolder>,
     /// What tasks find in their working folder, besides the files that commands name.
     pub files: Vec<Shipped>,
-    /// Whether tasks get a private working folder even on this machine and with no `files`, and
-    /// may run any file in it, as on a Hadoop cluster.
+    /// Whether each split is a task of its own, with a private working folder in which any file
+    /// can be run, even on this machine: as on a Hadoop cluster.
     pub isolate: bool,
 }
 

@@ -17,6 +17,8 @@ pub(super) struct Strategy<'a> {
     pub output: &'a Output,
     /// Whether the workers are on other hosts.
     pub remote: bool,
+    /// Whether no two splits may share a working folder.
+    pub isolate: bool,
 }
 
 impl Strategy<'_> {
@@ -27,6 +29,7 @@ impl Strategy<'_> {
 
     pub fn grain(self) -> Grain {
         match self.job.logic.reducers {
+            _ if self.isolate => Grain::Single,
             0 if !self.output.prints() || self.job.output_codec.is_some() => Grain::Single,
             0 => Grain::Fine,
             _ if !self.pipeline.repeatable => Grain::Fine,

@@ -109,6 +109,7 @@ struct Case<'a> {
     folder: Option<OutputFolder>,
     settings: &'a Settings,
     remote: bool,
+    isolate: bool,
     manifest: Option<Manifest>,
     history: History,
     submitted: Submitted,
@@ -166,6 +167,7 @@ impl<'a> Case<'a> {
             folder,
             settings,
             remote,
+            isolate,
             manifest,
             history,
             submitted,
@@ -320,7 +322,13 @@ impl<'a> Case<'a> {
     }
 
     fn strategy<'s>(&'s self, output: &'s Output) -> Strategy<'s> {
-        Strategy { job: &self.job, pipeline: &self.pipeline, output, remote: self.remote }
+        Strategy {
+            job: &self.job,
+            pipeline: &self.pipeline,
+            output,
+            remote: self.remote,
+            isolate: self.isolate,
+        }
     }
 }
 

@@ -22,7 +22,9 @@ pub fn split<'a>(properties: &Properties, name: &'a str) -> Result<(Location, &'
         }
         (named, default) => named.unwrap_or((default, name)),
     };
+    let working = properties.word("mapreduce.job.working.dir");
     let folder: OsString = match volume {
+        _ if let Some(it) = working => parse_uri(it).map_or(it, |(_, path)| path).into(),
         Volume::Local => env::current_dir().context("the working folder")?.into(),
         _ => format!("/user/{}", properties.word("mapreduce.job.user.name").unwrap_or_default())
             .into(),

@@ -17,6 +17,7 @@ use crate::input::Plan;
 use crate::job::{InputFormat, Job, JobId, Logic, Shape};
 use crate::program::process::Role;
 
+const INPUTS: &str = "mapreduce.input.fileinputformat.inputdir";
 const ROLES: [Role; 3] = [Role::Mapper, Role::Combiner, Role::Reducer];
 
 /// The job was well formed, but could not be started: Hadoop's exit status 5.
@@ -95,8 +96,9 @@ impl Request {
     pub fn submission(&self, overwrite: bool) -> Result<Submission> {
         let Self { options, translation, .. } = self;
         let mut properties = self.properties.clone();
-        let inputs =
-            options.input.iter().map(|it| properties.expand(it)).collect::<Result<Vec<_>>>()?;
+        let listed = properties.word(INPUTS).into_iter();
+        let inputs = listed.chain(options.input.iter().map(String::as_str));
+        let inputs = inputs.map(|it| properties.expand(it)).collect::<Result<Vec<_>>>()?;
         let location = paths::resolve(&properties, &properties.expand(&options.output)?)?;
         let splits = input::list(&properties, &translation.input, &inputs)
             .and_then(|files| translation.input.splits(&properties, &files))
@@ -106,7 +108,7 @@ impl Request {
             input::patterns(&inputs).map(|it| Ok(paths::uri(&paths::resolve(&properties, it)?)));
         let uris = uris.collect::<Result<Vec<_>>>()?.join(std::ffi::OsStr::new(","));
         let reducers = application::reducers(&properties)?;
-        properties.set("mapreduce.input.fileinputformat.inputdir", uris.to_string_lossy());
+        properties.set(INPUTS, uris.to_string_lossy());
         properties.set(
             "mapreduce.output.fileoutputformat.outputdir",
             paths::uri(&location).to_string_lossy(),

@@ -3,16 +3,19 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::classes::{self, Known};
 use super::properties::Properties;
 use crate::driver::Settings;
-use crate::job::{CommandSettings, CopySettings, SortSettings};
+use crate::job::{Codec, CommandSettings, CopySettings, SortSettings, Usage};
 use crate::shuffle::Timeouts;
 
 /// Linux starts no program that has a longer variable.
 const MAX_VARIABLE_BYTES: usize = (128 << 10) - 2;
+
+/// As for `--attempts`.
+const MAX_ATTEMPTS: u32 = 100;
 
 /// Properties that put Java code in the path of the records, each with the classes that are usual.
 const HOOKS: &[(&str, Known<()>)] = &[
@@ -38,12 +41,16 @@ const TOLERANCES: &[&str] = &[
     "mapreduce.reduce.skip.maxgroups",
 ];
 
-/// Refuses the properties that would change any result, and returns warnings of those that would
-/// change what a failure leads to.
+/// Refuses the properties that would change any result, and returns warnings of those that only
+/// some failure or some file would make matter.
 pub fn check(properties: &Properties) -> Result<Vec<String>> {
     HOOKS
         .iter()
         .try_for_each(|(name, usual)| classes::chosen(properties, name, usual).map(drop))?;
+    for name in ["mapred.mapper.new-api", "mapred.reducer.new-api"] {
+        let refusal = || Usage(format!("{name} is true, but Streaming has only the old API"));
+        ensure!(properties.flag(name)? != Some(true), refusal());
+    }
     let tolerances =
         TOLERANCES.iter().filter(|name| properties.word(name).is_some_and(|it| it != "0"));
     let consequence = "is not followed: a task that keeps failing fails the job";
@@ -54,23 +61,30 @@ pub fn check(properties: &Properties) -> Result<Vec<String>> {
     {
         warnings.push("debug scripts are not run: a failed task's stderr is shown instead".into());
     }
+    // Many sites list LZO, whose files are refused where they are met.
+    let is_unknown =
+        |class: &&str| Codec::from_hadoop_class(class).is_none() && !class.contains("Lzo");
+    let codecs = properties.list("io.compression.codecs").filter(is_unknown);
+    warnings.extend(
+        codecs.map(|class| {
+            format!("mrkit has no equal for {class:?}: its files are read as they are")
+        }),
+    );
     Ok(warnings)
 }
 
 /// How map output is buffered, merged and copied.
 pub fn sort(properties: &Properties) -> Result<SortSettings> {
     let usual = SortSettings::default();
-    let share = |name: &str, usual: f64| -> Result<f64> {
-        let parse = |word: &str| word.trim_end_matches('f').parse().ok();
-        let in_range = |word: &str| parse(word).filter(|&share| 0.0 < share && share <= 1.0);
-        Ok(properties.parsed(name, "above 0 and at most 1", in_range)?.unwrap_or(usual))
+    let share = |name: &str, least: f64, usual: f64| {
+        anyhow::Ok(properties.number(name, least..=1.0)?.unwrap_or(usual))
     };
     let shuffle = |name: &str| format!("mapreduce.reduce.shuffle.{name}");
     let megabytes = properties.number("mapreduce.task.io.sort.mb", 1_usize..=2047)?;
     let min_spills = properties.number("mapreduce.map.combine.minspills", 0..)?;
     Ok(SortSettings {
         buffer: megabytes.map_or(usual.buffer, |megabytes| megabytes << 20),
-        spill_percent: share("mapreduce.map.sort.spill.percent", usual.spill_percent)?,
+        spill_percent: share("mapreduce.map.sort.spill.percent", 1e-6, usual.spill_percent)?,
         merge_factor: properties.number("mapreduce.task.io.sort.factor", 2..)?,
         combine_min_spills: min_spills.unwrap_or(usual.combine_min_spills),
         codec: classes::codec(properties, "mapreduce.map.output.compress")?,
@@ -78,9 +92,9 @@ pub fn sort(properties: &Properties) -> Result<SortSettings> {
             fetchers: properties
                 .number(&shuffle("parallelcopies"), 1..)?
                 .unwrap_or(usual.copy.fetchers),
-            memory_share: share(&shuffle("input.buffer.percent"), usual.copy.memory_share)?,
-            segment_share: share(&shuffle("memory.limit.percent"), usual.copy.segment_share)?,
-            merge_share: share(&shuffle("merge.percent"), usual.copy.merge_share)?,
+            memory_share: share(&shuffle("input.buffer.percent"), 0.0, usual.copy.memory_share)?,
+            segment_share: share(&shuffle("memory.limit.percent"), 0.0, usual.copy.segment_share)?,
+            merge_share: share(&shuffle("merge.percent"), 0.0, usual.copy.merge_share)?,
         },
     })
 }
@@ -88,11 +102,17 @@ pub fn sort(properties: &Properties) -> Result<SortSettings> {
 /// How tasks are tried and timed.
 pub fn driver(properties: &Properties) -> Result<Settings> {
     let usual = Settings::default();
-    let attempts = |side| properties.number(&format!("mapreduce.{side}.maxattempts"), 1..=100);
+    let attempts = |side| {
+        let wanted = properties.number(&format!("mapreduce.{side}.maxattempts"), 1..)?;
+        anyhow::Ok(wanted.map(|wanted: u32| wanted.min(MAX_ATTEMPTS)))
+    };
     let twins = |side| {
         anyhow::Ok(properties.flag(&format!("mapreduce.{side}.speculative"))?.or(Some(true)))
     };
-    let time = |name| anyhow::Ok(properties.number(name, 0..)?.map(Duration::from_millis));
+    let time = |name| {
+        let milliseconds = properties.number::<i64>(name, ..)?;
+        anyhow::Ok(milliseconds.map(|it| Duration::from_millis(it.max(0) as u64)))
+    };
     let period = |name| anyhow::Ok(time(name)?.filter(|time| !time.is_zero()));
     let slow_start =
         properties.number("mapreduce.job.reduce.slowstart.completedmaps", 0.0..=1.0)?;
@@ -126,7 +146,8 @@ pub fn commands(properties: &Properties, own: &[(String, String)]) -> Result<Com
     let added = properties.get("stream.addenvironment").unwrap_or_default().split(' ');
     let added =
         added.filter_map(|it| it.split_once('=')).map(|(name, it)| (name.into(), it.into()));
-    let env = exported.chain(added).chain(own.iter().cloned());
+    let own = own.iter().map(|(name, value)| Ok((name.clone(), properties.expand(value)?)));
+    let env = exported.chain(added).chain(own.collect::<Result<Vec<_>>>()?);
     let tolerates = properties.flag("stream.non.zero.exit.is.failure")? == Some(false);
     Ok(CommandSettings {
         env: env.map(|(name, value)| (OsString::from(name), OsString::from(value))).collect(),

@@ -162,6 +162,8 @@ fn lengths_in_a_file_claim_no_memory() {
     sandbox.write("job.split", b"SPL\0\0\0\x01\x88\x7f\xff\xff\xff\xff\xff\xff\xff");
     let header = &sandbox.read("data.seq")[..78];
     sandbox.write("huge.seq", [header, b"\x7f\xff\xff\xff\0\0\0\x01k"].concat());
+    sandbox.write("window.zst", b"\x28\xb5\x2f\xfd\0\xa8\x09\0\0k");
+    sandbox.fails("mr-dump window.zst", &["too much memory"]);
     for name in ["huge.out", "job.split", "huge.seq"] {
         sandbox.fails(&format!("ulimit -v 200000; mr-dump {name}"), &[name, "offset"]);
     }

@@ -40,6 +40,18 @@ fn a_rust_job_takes_itself_to_the_hosts() {
 }
 
 #[test]
+fn a_streaming_job_moves_to_the_hosts_by_a_variable() {
+    let bed = Bed::new();
+    bed.ok(r#"echo 'cut -f 1' >map.sh; tar czf tools.tgz map.sh
+        job() {
+            mr-streaming -archives 'tools.tgz#tools' -D mapreduce.job.maps=6 -input in -output $1 \
+                -mapper tools/map.sh -reducer 'uniq -c' -numReduceTasks 3
+        }
+        MRKIT_STREAMING_OPTS='--hosts hosts' job out; job here; diff -r out here"#);
+    assert_eq!(bed.events(&["joined", "host3"]), 1);
+}
+
+#[test]
 fn a_shared_folder_is_read_and_written_by_the_hosts_themselves() {
     let bed = Bed::new();
     let carried = "cat /sys/class/net/bridge/statistics/[rt]x_bytes";

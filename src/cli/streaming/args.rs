@@ -22,7 +22,7 @@ properties such as -D mrkit.hosts=hosts.txt and -D mrkit.resume=true, then from 
 The exit status is 0 for success, 1 for wrong usage or a failed job, and 5 if the job could not be \
 launched, as when an input is missing or the output exists.
 
-Example:
+Examples:
   mr-streaming -files map.py,reduce.py -D mapreduce.job.reduces=4 \\
       -input logs -output counts -mapper map.py -reducer reduce.py";
 

@@ -8,7 +8,7 @@ mod splits;
 mod text;
 mod xml;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 pub use files::{list, patterns};
 pub use reader::{Delivery, unpack};
@@ -101,10 +101,6 @@ impl InputFormat {
 
     /// Reads one split.
     pub fn open(&self, split: &Split, delivery: Delivery) -> Result<Box<dyn RecordReader>> {
-        let extension = split.location.path().extension().unwrap_or_default();
-        if ["lzo", "lzo_deflate"].iter().any(|it| extension.eq_ignore_ascii_case(it)) {
-            bail!(Usage(format!("{}: mrkit has no equal for LzoCodec", split.location)));
-        }
         let records: Box<dyn Records> = match self {
             Self::Sequence(conversion) => Box::new(SequenceRecords::open(split, *conversion)?),
             Self::Auto(_) if sequence::is_sequence_file(split)? => {

@@ -42,6 +42,11 @@ impl InputFormat {
     }
 
     fn divide(&self, file: &Split, size: u64) -> Result<Vec<Split>> {
+        let extension = file.location.path().extension().unwrap_or_default();
+        ensure!(
+            !["lzo", "lzo_deflate"].iter().any(|it| extension.eq_ignore_ascii_case(it)),
+            Usage(format!("{}: mrkit has no equal for LzoCodec", file.location))
+        );
         let codec = Codec::from_suffix(file.location.path(), &[]);
         let mut cuts = even_cuts(file.length, size);
         match self {

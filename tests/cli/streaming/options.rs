@@ -29,6 +29,20 @@ fn later_kinds_of_setting_win() {
 }
 
 #[test]
+fn the_configuration_that_hadoop_wrote_for_a_job_runs_it() {
+    let generic = "-conf $REPOSITORY/tests/data/hadoop-files/job-old-api/job.xml \
+                   -D mapreduce.job.working.dir=$PWD -D mapred.input.dir=in/a";
+    assert_eq!(parts(&with_input("a\tb\tc\n"), generic, ""), "      2 a\tc\n");
+}
+
+#[test]
+fn every_split_has_a_working_folder_of_its_own() {
+    let sandbox = with_input("a\n".repeat(150));
+    let generic = "-D mapreduce.job.maps=150 -D mapreduce.map.maxattempts=1";
+    assert_eq!(parts(&sandbox, generic, "-mapper 'mkdir once' -reducer cat"), "");
+}
+
+#[test]
 fn exit_statuses_are_hadoops() {
     let sandbox = with_input("a\n");
     assert!(sandbox.ok("mr-streaming -help").contains_str("numReduceTasks"));

@@ -1,21 +1,18 @@
 //! Fetching from another worker.
 
-use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::connection::{Connection, Pool, connect};
 use super::{Address, Peer, Request, Timeouts};
 use crate::job::Monitor;
 use crate::schedule::WorkerId;
 use crate::sort::SegmentInfo;
 use crate::wire::{Channel, Fault, Tls, receive, send};
 
-/// How often a silent connection asks whether it is still wanted.
-const GLANCE: Duration = Duration::from_millis(200);
 /// If this many peers cannot be reached and none can, the network allows no direct way.
 const HOPELESS: usize = 3;
 
@@ -33,6 +30,10 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    fn new(infos: Vec<SegmentInfo>, bytes: impl Read + Send + 'static) -> Self {
+        Self { infos, bytes: Box::new(bytes), broke_off: false }
+    }
+
     /// Whether a read has failed or come up empty.
     pub fn broke_off(&self) -> bool {
         self.broke_off
@@ -52,6 +53,7 @@ pub struct Client {
     tls: Tls,
     timeouts: Timeouts,
     relay: Box<dyn Fn(WorkerId) -> io::Result<Channel> + Send + Sync>,
+    pool: Pool,
     reached_any: AtomicBool,
     unreachable: AtomicUsize,
 }
@@ -63,8 +65,8 @@ impl Client {
         timeouts: Timeouts,
         relay: impl Fn(WorkerId) -> io::Result<Channel> + Send + Sync + 'static,
     ) -> Self {
-        let (reached_any, unreachable) = Default::default();
-        Self { tls, timeouts, relay: Box::new(relay), reached_any, unreachable }
+        let (pool, reached_any, unreachable) = Default::default();
+        Self { tls, timeouts, relay: Box::new(relay), pool, reached_any, unreachable }
     }
 
     /// Asks `peer` directly; once that has failed, always through the driver.
@@ -77,11 +79,7 @@ impl Client {
         let hopeless =
             !self.reached_any.load(Relaxed) && self.unreachable.load(Relaxed) >= HOPELESS;
         if let Some(address) = peer.address().filter(|_| !hopeless) {
-            let direct = self.connect(address).and_then(|socket| {
-                let (peer, monitor, patience) = (peer.clone(), monitor.clone(), self.timeouts.read);
-                let socket = BufReader::with_capacity(128 << 10, socket);
-                exchange(self.tls.connect(Watched { socket, peer, monitor, patience })?, request)
-            });
+            let direct = self.fetch_directly(peer, address, request, monitor);
             monitor.tick()?;
             if let Ok(answer) = direct {
                 self.reached_any.store(true, Relaxed);
@@ -89,60 +87,34 @@ impl Client {
             }
             self.unreachable.fetch_add(peer.give_up_address().into(), Relaxed);
         }
-        Ok(exchange((self.relay)(request.holder)?, request)??)
+        let mut channel = (self.relay)(request.holder)?;
+        Ok(Delivery::new(exchange(&mut channel, request)??, channel))
     }
 
-    fn connect(&self, address: &Address) -> io::Result<TcpStream> {
-        let mut addresses = (&*address.host, address.port).to_socket_addrs()?;
-        let connect = |address| TcpStream::connect_timeout(&address, self.timeouts.connect).ok();
-        let socket = addresses.find_map(connect).ok_or(ErrorKind::HostUnreachable)?;
-        socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(GLANCE))?;
-        Ok(socket)
-    }
-}
-
-fn exchange(
-    mut stream: impl Read + Write + Send + 'static,
-    request: &Request,
-) -> io::Result<Result<Delivery, Refusal>> {
-    send(&mut stream, request)?;
-    let answer: Result<_, Fault> = receive(&mut stream)?;
-    Ok(answer
-        .map(|infos| Delivery { infos, bytes: Box::new(stream), broke_off: false })
-        .map_err(Refusal))
-}
-
-/// A socket that is given up when its peer is lost, its attempt is stopped or it stays silent.
-struct Watched {
-    socket: BufReader<TcpStream>,
-    peer: Arc<Peer>,
-    monitor: Arc<Monitor>,
-    patience: Duration,
-}
-
-impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut waiting_since = None;
-        loop {
-            match self.socket.read(buffer) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                result => return result,
-            }
-            let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
-            if waited > self.patience || self.peer.is_lost() || self.monitor.is_cancelled() {
-                return Err(io::Error::new(ErrorKind::TimedOut, "the host stopped sending"));
-            }
+    fn fetch_directly(
+        &self,
+        peer: &Arc<Peer>,
+        address: &Address,
+        request: &Request,
+        monitor: &Arc<Monitor>,
+    ) -> io::Result<Result<Delivery, Refusal>> {
+        let ask = |mut connection: Connection| {
+            Ok(exchange(&mut connection, request)?.map(|infos| {
+                let bytes = infos.iter().map(|info| info.stored_len).sum();
+                Delivery::new(infos, self.pool.lend(connection, bytes))
+            }))
+        };
+        match self.pool.take(peer, monitor).map(ask) {
+            Some(answer @ Ok(_)) => answer,
+            _ => ask(connect(&self.tls, peer, address, self.timeouts, monitor)?),
         }
     }
 }
 
-impl Write for Watched {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.socket.get_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+fn exchange(
+    stream: &mut (impl Read + Write),
+    request: &Request,
+) -> io::Result<Result<Vec<SegmentInfo>, Refusal>> {
+    send(stream, request)?;
+    Ok(receive::<Result<_, Fault>>(stream)?.map_err(Refusal))
 }

@@ -1,9 +1,10 @@
 //! Moves map output from the worker that holds it to the one that reduces it.
 //!
-//! A fetch is one connection: a [`Request`], then the descriptions of the segments, then their
-//! stored bytes. It runs over TLS from worker to worker, or failing that through the driver.
+//! A fetch is a [`Request`], then the descriptions of the segments, then their stored bytes.
+//! It runs over TLS from worker to worker, or failing that through the driver.
 
 mod client;
+mod connection;
 mod directory;
 mod server;
 #[cfg(test)]

@@ -15,9 +15,10 @@ use crate::schedule::WorkerId;
 use crate::sort::{Run, Segment};
 use crate::wire::{Fault, Tls, lock, receive_within, send};
 
-/// Connections that have yet to show the secret: how many, and how long each may be silent.
+/// The most connections that have yet to show the secret.
 const STRANGERS: usize = 512;
-const GREETING_TIME: Duration = Duration::from_secs(10);
+/// How long a connection may be silent before its handshake or its next request.
+const IDLE_TIME: Duration = Duration::from_secs(10);
 const LONGEST_REQUEST: u32 = 1 << 20;
 /// What rustls takes in one write.
 const PIECE: usize = 64 << 10;
@@ -83,12 +84,13 @@ impl Shelf {
             ensure!(Arc::strong_count(&strangers) <= STRANGERS, "too many connections");
             let (shelf, tls, stranger) = (self.clone(), tls.clone(), strangers.clone());
             socket.set_nodelay(true)?;
-            socket.set_read_timeout(Some(GREETING_TIME))?;
+            socket.set_read_timeout(Some(IDLE_TIME))?;
             socket.set_write_timeout(Some(patience))?;
             Ok(thread::Builder::new().spawn(move || {
                 let mut stream = tls.accept(socket)?;
                 drop(stranger);
-                shelf.serve(&mut stream)
+                while shelf.serve(&mut stream).is_ok() {}
+                io::Result::Ok(())
             })?)
         };
         thread::spawn(move || {

@@ -49,24 +49,27 @@ impl Served {
         Self { tls, port, stored, _folder: folder }
     }
 
-    fn fetch(&self, tls: &Tls, map: AttemptId, partition: u32) -> Result<Vec<u8>> {
-        let (directory, address) =
-            (Directory::default(), Address { host: "127.0.0.1".into(), port: self.port });
+    fn peer(&self) -> Arc<Peer> {
+        let address = Address { host: "127.0.0.1".into(), port: self.port };
+        let directory = Directory::default();
         directory.learn(vec![News::Joined(HOLDER, Some(address)), News::Committed(MAP, HOLDER)]);
-        let client =
-            Client::new(tls.clone(), Timeouts::default(), |_| Err(ErrorKind::NotConnected.into()));
-        let request = Request {
-            holder: HOLDER,
-            map,
-            partition: Partition(partition),
-            range: KeyRange::default(),
-        };
-        let mut delivery =
-            client.fetch(&directory.find(0).unwrap().holder, &request, &Arc::default())?;
-        let mut bytes = vec![0; delivery.infos[0].stored_len as usize];
-        delivery.read_exact(&mut bytes)?;
+        directory.find(0).unwrap().holder
+    }
+
+    fn fetch(&self, tls: &Tls, map: AttemptId, partition: u32) -> Result<Vec<u8>> {
+        let (request, mut bytes) = (request(map, partition), Vec::new());
+        client(tls).fetch(&self.peer(), &request, &Arc::default())?.read_to_end(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// One that has no driver to fall back on.
+fn client(tls: &Tls) -> Client {
+    Client::new(tls.clone(), Timeouts::default(), |_| Err(ErrorKind::NotConnected.into()))
+}
+
+fn request(map: AttemptId, partition: u32) -> Request {
+    Request { holder: HOLDER, map, partition: Partition(partition), range: KeyRange::default() }
 }
 
 fn new_tls() -> Tls {
@@ -85,6 +88,24 @@ fn only_this_jobs_segments_are_served_and_only_to_its_workers() {
 }
 
 #[test]
+fn a_connection_is_used_again_only_if_all_of_its_answer_was_read() {
+    let served = Served::new();
+    let (client, peer) = (client(&served.tls), served.peer());
+    let fetch = || client.fetch(&peer, &request(MAP, 0), &Arc::default()).unwrap();
+    fetch().read_exact(&mut [0; 3]).unwrap();
+    for _ in 0..20 {
+        let mut bytes = Vec::new();
+        fetch().read_to_end(&mut bytes).unwrap();
+        assert_eq!(bytes, served.stored);
+    }
+    // Closed connections linger in this table too, each in a row that has the port as its peer's.
+    let (sockets, port) =
+        (std::fs::read_to_string("/proc/net/tcp").unwrap(), format!(":{:04X}", served.port));
+    let peers = sockets.lines().filter_map(|row| row.split_whitespace().nth(2));
+    assert!((1..=2).contains(&peers.filter(|peer| peer.ends_with(&port)).count()));
+}
+
+#[test]
 fn malformed_requests_do_not_stop_the_server() {
     let (served, mut random) = (Served::new(), fastrand::Rng::with_seed(1));
     for _ in 0..100 {
@@ -93,6 +114,7 @@ fn malformed_requests_do_not_stop_the_server() {
         let mut bytes = claimed.to_be_bytes().to_vec();
         bytes.extend((0..length).map(|_| random.u8(..)));
         let socket = TcpStream::connect(("127.0.0.1", served.port)).unwrap();
+        socket.set_nodelay(true).unwrap();
         let mut stream = served.tls.connect(socket).unwrap();
         stream.write_all(&bytes).unwrap();
         assert!(!matches!(stream.read(&mut [0]), Ok(1)));

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender, bounded, select, unbounded};
 
 use super::{Report, Worker};
+use crate::format::Damaged;
 use crate::job::{Counter, Monitor, Partition};
 use crate::shuffle::{Client, Holding, Refusal, Request};
 use crate::sort::{KeyRange, Segment, Sorter};
@@ -33,10 +34,10 @@ impl Wanted<'_> {
         let Some(client) = &self.worker.around.peers else {
             return self.in_place(&sorter.monitor);
         };
-        let ((send, fetches), (_copying, stopped)) = (unbounded(), bounded(0));
         thread::scope(|scope| {
-            let _copying: Sender<()> = _copying;
-            scope.spawn(|| self.dispatch(client, &sorter.monitor, send, &stopped));
+            // The dispatcher stops when `_copying` is dropped, however the step ends.
+            let ((send, fetches), (_copying, stopped)) = (unbounded(), bounded(0));
+            scope.spawn(move || self.dispatch(client, &sorter.monitor, send, &stopped));
             Ok(copy::copy(sorter, &fetches)?.into_iter().map(|copied| copied.segment).collect())
         })
     }
@@ -164,9 +165,7 @@ impl Fetch<'_> {
         match infos.map(|info| intake.receive(info, &mut delivery)).collect() {
             Ok(stored) => Ok(Some(stored)),
             Err(error) if delivery.broke_off() => self.blame_holder(false, &error, intake),
-            Err(error) if error.is::<crate::format::Damaged>() => {
-                self.blame_holder(true, &error, intake)
-            }
+            Err(error) if error.is::<Damaged>() => self.blame_holder(true, &error, intake),
             Err(error) => Err(error),
         }
     }

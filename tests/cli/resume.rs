@@ -55,6 +55,21 @@ fn kill_9_keeps_finished_reduces() {
 }
 
 #[test]
+fn parts_of_a_total_order_and_of_a_map_only_job_are_kept_too() {
+    for (kind, flags, left) in
+        [("r", "-R 3 --total-order -r 'sh step r'", "r2\n"), ("m", "-R 0", "m2 m3\n")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("step", STEP);
+        let job = format!("mr-run in --split-size 1k -j 1 -m 'sh step m' {flags}");
+        sandbox.ok(&format!("seq 1000 >in; {job} -o want; touch hang-{kind}"));
+        sandbox.fails(&format!("{job} -o out --timeout 1s --attempts 1"), &["--resume"]);
+        let resumed = format!("rm ran; {job} -o out --resume; diff -r want out; xargs <ran");
+        assert_eq!(sandbox.ok(&resumed), left);
+    }
+}
+
+#[test]
 fn a_job_that_prints_starts_its_output_over() {
     let (sandbox, _) = stopped("r", Signal::TERM, "");
     sandbox.ok("mr-run in -R 0");

@@ -30,8 +30,8 @@ pub(super) enum Grain {
     /// Many even tasks, for programs whose pace is unknown.
     Fine,
     /// Large tasks first, which combine well, then ever smaller ones, so that all slots finish
-    /// together. Each round takes this many quarters of what is left.
-    Tapering { quarters: u64, largest: u64 },
+    /// together. Each round takes this many eighths of what is left.
+    Tapering { eighths: u64, least: u64, largest: u64 },
 }
 
 impl Grain {
@@ -66,7 +66,9 @@ impl Grain {
         match self {
             Self::Single => 0,
             Self::Fine => (whole / 32).min(128 << 20),
-            Self::Tapering { quarters, largest } => (left * quarters / 4).clamp(1 << 20, largest),
+            Self::Tapering { eighths, least, largest } => {
+                (left * eighths / 8).clamp(least, largest)
+            }
         }
     }
 }
@@ -259,7 +261,7 @@ mod tests {
 
     #[test]
     fn tasks_taper_or_stay_even() {
-        let tapering = Grain::Tapering { quarters: 3, largest: 1 << 30 };
+        let tapering = Grain::Tapering { eighths: 6, least: 1 << 20, largest: 1 << 30 };
         assert_eq!(counts(tapering, 64, 16 << 20), [24, 24, 6, 6, 2, 2]);
         assert_eq!(counts(tapering, 5, 100), [5]);
         assert_eq!(counts(Grain::Fine, 64, 16 << 20), [1; 64]);

@@ -28,14 +28,20 @@ impl Strategy<'_> {
     }
 
     pub fn grain(self) -> Grain {
+        let (is_builtin, summarises) =
+            (self.pipeline.repeatable, self.pipeline.layout.summary.is_some());
+        // A mapper in Rust may be slow even on a little input.
+        let least = if is_builtin { 1 << 20 } else { 0 };
         match self.job.logic.reducers {
             _ if self.isolate => Grain::Single,
             0 if !self.output.prints() || self.job.output_codec.is_some() => Grain::Single,
             0 => Grain::Fine,
-            _ if !self.pipeline.repeatable => Grain::Fine,
+            _ if !(is_builtin || summarises && self.job.logic.mapper.is_none()) => Grain::Fine,
             // Hosts differ in speed, and may be lost with their work.
-            _ if self.remote => Grain::Tapering { quarters: 2, largest: 256 << 20 },
-            _ => Grain::Tapering { quarters: 3, largest: 1 << 30 },
+            _ if self.remote => Grain::Tapering { eighths: 4, least, largest: 256 << 20 },
+            _ => {
+                Grain::Tapering { eighths: if summarises { 7 } else { 6 }, least, largest: 1 << 30 }
+            }
         }
     }
 

@@ -108,7 +108,14 @@ impl FieldReader {
     pub fn read<'a>(&'a mut self, record: &'a [u8]) -> Result<Fields<'a>> {
         let spans = &mut self.spans[..self.width];
         self.finder.copies.clear();
-        self.finder.find(self.finder.method(), record, 0..record.len(), spans)?;
+        spans[Slot::WHOLE.0] = 0..record.len();
+        match self.finder.method() {
+            Method::Delimited(separator) => {
+                self.finder.find::<false, 4>(separator, record, spans)?
+            }
+            Method::Csv(separator) => self.finder.find::<true, 4>(separator, record, spans)?,
+            Method::General => self.finder.find_slowly(record, spans)?,
+        }
         Ok(Fields { text: record, copies: &self.finder.copies, spans })
     }
 
@@ -121,19 +128,42 @@ impl FieldReader {
         records: &mut impl Iterator<Item = Range<usize>>,
     ) -> Result<Sheet<'a>, (usize, Error)> {
         let (finder, width) = (&mut self.finder, self.width);
-        let (method, mut filled) = (finder.method(), 0);
+        let placed = self
+            .spans
+            .chunks_exact_mut(width)
+            .zip(records)
+            .map(|(row, record)| row[Slot::WHOLE.0] = record);
+        let count = placed.count();
+        let spans = &mut self.spans[..count * width];
+        let extent = spans.rchunks(width).next().map_or(0, |last| last[0].end - spans[0].start);
         finder.copies.clear();
-        for (row, record) in self.spans.chunks_exact_mut(width).zip(records) {
-            finder
-                .find(method, text, record.clone(), row)
-                .map_err(|error| (record.start, error))?;
-            filled += width;
-        }
-        Ok(Sheet {
-            all: Fields { text, copies: &finder.copies, spans: &self.spans[..filled] },
-            width,
-        })
+        match finder.method() {
+            Method::Delimited(separator) if extent < 14 * count => {
+                each_row(spans, width, |row| finder.find::<false, 1>(separator, text, row))
+            }
+            Method::Delimited(separator) => {
+                each_row(spans, width, |row| finder.find::<false, 4>(separator, text, row))
+            }
+            Method::Csv(separator) => {
+                each_row(spans, width, |row| finder.find::<true, 4>(separator, text, row))
+            }
+            Method::General => each_row(spans, width, |row| finder.find_slowly(text, row)),
+        }?;
+        Ok(Sheet { all: Fields { text, copies: &finder.copies, spans }, width })
     }
+}
+
+/// A loop of its own for each way of finding fields, so that it keeps its values in registers.
+#[inline(never)]
+fn each_row(
+    spans: &mut [Range<usize>],
+    width: usize,
+    mut find: impl FnMut(&mut [Range<usize>]) -> Result<()>,
+) -> Result<(), (usize, Error)> {
+    for row in spans.chunks_exact_mut(width) {
+        find(row).map_err(|error| (row[Slot::WHOLE.0].start, error))?;
+    }
+    Ok(())
 }
 
 #[derive(Clone)]
@@ -166,41 +196,27 @@ impl Finder {
         }
     }
 
+    /// Completes a row that says where its record is.
     #[inline(always)]
-    fn find(
+    fn find<const QUOTES: bool, const LANES: usize>(
         &mut self,
-        method: Method,
+        separator: u8,
         text: &[u8],
-        record: Range<usize>,
         row: &mut [Range<usize>],
     ) -> Result<()> {
-        let [whole, spans @ ..] = row else { return Ok(()) };
-        *whole = record.clone();
-        let found = match method {
-            Method::Delimited(separator) => {
-                leading_fields::<false>(text, record.clone(), separator, spans)
-            }
-            Method::Csv(separator) => {
-                leading_fields::<true>(text, record.clone(), separator, spans)
-            }
-            Method::General => Found::Irregular,
-        };
-        match found {
+        let [record, spans @ ..] = row else { return Ok(()) };
+        match leading_fields::<QUOTES, LANES>(text, record.clone(), separator, spans) {
             Found::Plain => {}
             Found::Quoted => self.unquote(text, spans),
-            Found::Irregular => self.find_slowly(text, record, spans)?,
+            Found::Irregular => self.find_slowly(text, row)?,
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn find_slowly(
-        &mut self,
-        text: &[u8],
-        record: Range<usize>,
-        spans: &mut [Range<usize>],
-    ) -> Result<()> {
-        let (mut start, record) = (record.start, &text[record]);
+    fn find_slowly(&mut self, text: &[u8], row: &mut [Range<usize>]) -> Result<()> {
+        let [record, spans @ ..] = row else { return Ok(()) };
+        let (mut start, record) = (record.start, &text[record.clone()]);
         spans.fill(0..0);
         let missing = match &self.shape.syntax {
             _ if record.is_empty() || spans.is_empty() => None,

@@ -74,7 +74,7 @@ pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     let mut at = 0;
     loop {
         let (a, b) = (load::<4>(&a[at..]), load::<4>(&b[at..]));
-        let same = gather(|lane| a[lane].simd_eq(b[lane])).trailing_ones() as usize;
+        let same = gather::<4>(|lane| a[lane].simd_eq(b[lane])).trailing_ones() as usize;
         at += same;
         if same < Window::LEN || at >= len {
             return len.min(at);
@@ -82,11 +82,11 @@ pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     }
 }
 
-/// One bit for each byte of four lanes that are all ones or all zeros.
+/// One bit for each byte of lanes that are all ones or all zeros.
 #[inline(always)]
-fn gather(lane: impl Fn(usize) -> u8x16) -> u64 {
+fn gather<const N: usize>(lane: impl Fn(usize) -> u8x16) -> u64 {
     let bits = |index: usize| u64::from(lane(index).to_bitmask()) << (16 * index);
-    bits(0) | bits(1) | bits(2) | bits(3)
+    (0..N).map(bits).fold(0, |all, bits| all | bits)
 }
 
 /// Asks for the cache line that holds `items[index]`, which need not exist.
@@ -103,16 +103,19 @@ pub fn prefetch<T>(items: &[T], index: usize) {
     let _ = address;
 }
 
-/// Up to 64 bytes, which answer questions with one bit a byte, the first byte lowest.
+/// Up to 64 bytes.
+pub type Window = Lanes<4>;
+
+/// Up to `16 * N` bytes, which answer questions with one bit a byte, the first byte lowest.
 #[derive(Clone, Copy)]
-pub struct Window {
-    lanes: [u8x16; 4],
+pub struct Lanes<const N: usize> {
+    lanes: [u8x16; N],
     present: u64,
 }
 
-impl Window {
+impl<const N: usize> Lanes<N> {
     /// The most bytes that a window holds.
-    pub const LEN: usize = 64;
+    pub const LEN: usize = 16 * N;
 
     /// A window on the start of `bytes`.
     #[inline(always)]
@@ -140,7 +143,7 @@ impl Window {
 
     #[inline(always)]
     fn mask(&self, test: impl Fn(u8x16) -> u8x16) -> u64 {
-        gather(|lane| test(self.lanes[lane])) & self.present
+        gather::<N>(|lane| test(self.lanes[lane])) & self.present
     }
 }
 
@@ -159,6 +162,15 @@ pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     let end = out.len() + bytes.len();
     out.extend_from_slice(&padded(bytes));
     out.truncate(end);
+}
+
+/// Copies `bytes` to the start of `out`, of which it may clobber the first 16 bytes.
+#[inline(always)]
+pub(crate) fn copy(out: &mut [u8], bytes: &[u8]) {
+    match out.first_chunk_mut() {
+        Some(chunk) if bytes.len() <= 16 => *chunk = padded(bytes),
+        _ => out[..bytes.len()].copy_from_slice(bytes),
+    }
 }
 
 /// The offsets of the bits that `mark` sets in each window of `bytes`, and in one past their end.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::scan::{self, Window};
+use super::scan::{self, Lanes};
 use crate::job::Syntax;
 
 /// What [`leading_fields`] found.
@@ -18,9 +18,10 @@ pub(super) enum Found {
     Irregular,
 }
 
-/// Fills `spans` with the first fields of `text[record]`. It is the fast twin of [`stored_fields`].
+/// Fills `spans` with the first fields of `text[record]`. It is the fast twin of [`stored_fields`],
+/// and looks at `N` lanes at a time.
 #[inline(always)]
-pub(super) fn leading_fields<const QUOTES: bool>(
+pub(super) fn leading_fields<const QUOTES: bool, const N: usize>(
     text: &[u8],
     record: Range<usize>,
     separator: u8,
@@ -33,12 +34,12 @@ pub(super) fn leading_fields<const QUOTES: bool>(
     let Some(mut span) = spans.next() else { return found };
     loop {
         let rest = &text[base..record.end];
-        let window = Window::load(rest);
+        let window = Lanes::<N>::load(rest);
         let mut ends = window.matches(separator);
         if QUOTES {
             let quotes = window.matches(b'"');
-            let openings =
-                (ends | quotes) << 1 | std::mem::replace(&mut may_open, (ends | quotes) >> 63);
+            let openings = (ends | quotes) << 1
+                | std::mem::replace(&mut may_open, (ends | quotes) >> (Lanes::<N>::LEN - 1));
             if quotes | inside != 0 {
                 let quoted = scan::between_pairs(quotes) ^ inside;
                 if quotes & quoted & !openings != 0 {
@@ -48,8 +49,8 @@ pub(super) fn leading_fields<const QUOTES: bool>(
                     (ends & !quoted, (quoted as i64 >> 63) as u64, Found::Quoted);
             }
         }
-        let is_last = rest.len() < Window::LEN;
-        ends |= u64::from(is_last) << (rest.len() % Window::LEN);
+        let is_last = rest.len() < Lanes::<N>::LEN;
+        ends |= u64::from(is_last) << (rest.len() % Lanes::<N>::LEN);
         while ends != 0 {
             let end = base + ends.trailing_zeros() as usize;
             ends &= ends - 1;
@@ -60,7 +61,7 @@ pub(super) fn leading_fields<const QUOTES: bool>(
         if is_last {
             return Found::Irregular;
         }
-        base += Window::LEN;
+        base += Lanes::<N>::LEN;
     }
 }
 

@@ -176,7 +176,7 @@ fn spill(
     let mut writer = RunWriter::create(sorter, "spill")?;
     load.sort(sorter.threads > 1, |sorted| {
         match &sorter.combiner {
-            Some(combiner) if !sorted.is_empty() => {
+            Some(combiner) if !sorted.is_empty() && combiner.is_wanted(sorted.len()) => {
                 combiner.combine(&|| Merger::new(vec![sorted.reader()]), &mut writer)?;
             }
             _ => sorted.write(&mut writer)?,

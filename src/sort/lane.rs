@@ -42,6 +42,12 @@ pub fn column_start(node: Node) -> usize {
     !(node >> 96) as u32 as usize * COLUMN
 }
 
+/// Whether the column that a node holds is too short to be anything but its key's last.
+#[inline(always)]
+pub fn ends_key(node: Node) -> bool {
+    usize::from((node >> SOURCE_BITS) as u8) < COLUMN
+}
+
 /// A record in the reader's buffer, and its code with the previous key for a base.
 #[derive(Clone, Copy, Default)]
 struct Prepared {
@@ -75,6 +81,7 @@ impl<'a> Lane<'a> {
         if self.current >= self.len {
             self.prepare()?;
         }
+        scan::prefetch(&self.prepared[..], self.current + 2);
         Ok(self.prepared[self.current % AHEAD].code)
     }
 

@@ -93,7 +93,7 @@ impl<'a> Merger<'a> {
         if a ^ b > SOURCE || high <= SOURCE || low >= ENDED {
             return (low, high);
         }
-        self.break_tie(low, high)
+        if lane::ends_key(low) { (low, EQUAL | high & SOURCE) } else { self.break_tie(low, high) }
     }
 
     #[inline(never)]

@@ -48,6 +48,11 @@ pub trait Combine: Send + Sync {
     /// those from the start.
     fn combine<'a>(&self, open: &dyn Fn() -> Result<Merger<'a>>, out: &mut RunWriter)
     -> Result<()>;
+
+    /// Whether to run it on the next `records` of a spill.
+    fn is_wanted(&self, _records: usize) -> bool {
+        true
+    }
 }
 
 /// What one task needs to write and merge runs.

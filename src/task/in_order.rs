@@ -10,6 +10,8 @@ use std::thread;
 
 use anyhow::{Error, Result, anyhow};
 
+use crate::wire::lock;
+
 /// Runs `make` for each of `count` pieces, and writes what it writes to `out` in their order.
 /// About `held` bytes for each thread wait in memory.
 pub fn write_in_order(
@@ -149,10 +151,6 @@ impl Drop for FailOnPanic<'_, '_> {
             self.0.fail(anyhow!("a thread panicked"));
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! One record as an IFile stores it.
 
 use crate::format::vint;
+use crate::key::scan;
 
 /// A sort key and its payload, borrowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +47,12 @@ impl<'a> Record<'a> {
         LENGTHS + self.key.len() + self.value().len()
     }
 
-    /// Writes the frame at the start of `out` and returns its length.
+    /// Writes the frame at the start of `out` and returns its length. Bytes after it are clobbered.
     #[inline(always)]
     pub fn write_frame(&self, out: &mut [u8], mark: KeyMark) -> usize {
+        if let (key_len @ ..127, value_len @ ..127) = (self.key.len(), self.value().len()) {
+            return self.write_short_frame(out, mark, key_len as u8, value_len as u8);
+        }
         let key_mark = match mark {
             KeyMark::Text => self.key.len() as i64,
             KeyMark::Encoded => -1,
@@ -60,6 +64,27 @@ impl<'a> Record<'a> {
             at += put_marked(&mut out[at..], value.len() as i64, value);
         }
         at
+    }
+
+    /// The usual case, in which every length is one byte.
+    #[inline(always)]
+    fn write_short_frame(
+        &self,
+        out: &mut [u8],
+        mark: KeyMark,
+        key_len: u8,
+        value_len: u8,
+    ) -> usize {
+        let stored_len = self.value.map_or(0, |_| value_len + 1);
+        let key_mark = if mark == KeyMark::Text { key_len } else { -1_i8 as u8 };
+        out[..3].copy_from_slice(&[key_len + 1, stored_len, key_mark]);
+        scan::copy(&mut out[3..], self.key);
+        let rest = &mut out[3 + self.key.len()..];
+        if let Some(value) = self.value {
+            rest[0] = value_len;
+            scan::copy(&mut rest[1..], value);
+        }
+        3 + self.key.len() + usize::from(stored_len)
     }
 
     /// Appends the frame to `out`.
@@ -138,5 +163,8 @@ impl Frame {
 /// A stored key or value without the length that starts a `Text`; `None` if it has no bytes.
 #[inline(always)]
 pub fn unmarked(serialised: &[u8]) -> Option<&[u8]> {
-    serialised.get(vint::len_from_first(*serialised.first()?)..)
+    match *serialised.first()? as i8 {
+        -1.. => Some(&serialised[1..]),
+        first => serialised.get(vint::len_from_first(first as u8)..),
+    }
 }

@@ -141,6 +141,11 @@ pub struct Sorted<'a> {
 }
 
 impl<'a> Sorted<'a> {
+    /// The number of records.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     /// Whether there are no records.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()

@@ -91,8 +91,10 @@ impl Pile {
         if has_room && new < TRIAL {
             return Ok(());
         }
-        // Among evenly spread keys, the share of repeats grows with the size of the table.
-        let pays = self.tried.saturating_sub(new) * self.table.headroom().max(1) >= self.tried / 4;
+        // Among evenly spread keys, the share of repeats grows with the size of the table. It can
+        // grow as far as memory and the input allow, of which as much may be left as has passed.
+        let growth = self.table.headroom().clamp(1, (router.records as usize / (6 * TRIAL)).max(4));
+        let pays = self.tried.saturating_sub(new) * growth >= self.tried / 4;
         (self.tried, self.judged_at) = (0, self.table.len());
         self.resting = if pays { 0 } else { REST };
         if pays && has_room { Ok(()) } else { self.drain(router) }

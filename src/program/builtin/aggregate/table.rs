@@ -1,12 +1,12 @@
 //! An open-addressing hash table from keys to rows, built to hide the latency of memory.
 //!
-//! Keys come a few hundred at a time. Hashing one asks for its slot's cache line, which has arrived
-//! by the time that they are probed. Short keys are in their slots.
+//! Keys come a few hundred at a time. They are hashed first, so that each probe can ask for the
+//! cache line of a later one. Short keys are in their slots.
 
 use std::hash::BuildHasher;
 
 use anyhow::Result;
-use foldhash::quality::RandomState;
+use foldhash::fast::RandomState;
 
 use crate::key::scan;
 use crate::sort::Pages;
@@ -16,6 +16,9 @@ pub const MAX_KEY: usize = 4 << 10;
 
 /// The most keys that are looked up at once.
 pub const BATCH_KEYS: usize = 1 << 10;
+
+/// How many keys ahead memory is asked for.
+const AHEAD: usize = 32;
 
 const FIRST_CAPACITY: usize = 2 * BATCH_KEYS;
 
@@ -118,31 +121,38 @@ impl Table {
         if self.hash(keys) {
             self.prefetch_long_keys();
         }
+        self.hashed.iter().take(AHEAD).for_each(|&(_, home)| scan::prefetch(&self.slots, home));
         let (slots, arena, stride) = (&mut self.slots[..], &mut self.arena[..], self.stride);
         self.places.clear();
-        self.places.extend(self.hashed.iter().zip(keys).map(|(&(tag, mut at), &key)| {
-            loop {
-                let found = Tag(slots[at]);
-                let same = match tag.is_long() {
-                    false => found == tag,
-                    true => found.resembles(tag) && found.key(arena) == key,
-                };
-                if same {
-                    return at + 1;
+        let hashed = &self.hashed[..];
+        self.places.extend(hashed.iter().zip(keys).enumerate().map(
+            |(index, (&(tag, mut at), &key))| {
+                if let Some(&(_, home)) = hashed.get(index + AHEAD) {
+                    scan::prefetch(slots, home);
                 }
-                if found == Tag::FREE {
-                    slots[at] = tag.0;
-                    if tag.is_long() {
-                        slots[at] |= (self.arena_len as i128) << 64;
-                        arena[self.arena_len..][..key.len()].copy_from_slice(key);
-                        self.arena_len += key.len();
+                loop {
+                    let found = Tag(slots[at]);
+                    let same = match tag.is_long() {
+                        false => found == tag,
+                        true => found.resembles(tag) && found.key(arena) == key,
+                    };
+                    if same {
+                        return at + 1;
                     }
-                    self.len += 1;
-                    return at + 1;
+                    if found == Tag::FREE {
+                        slots[at] = tag.0;
+                        if tag.is_long() {
+                            slots[at] |= (self.arena_len as i128) << 64;
+                            arena[self.arena_len..][..key.len()].copy_from_slice(key);
+                            self.arena_len += key.len();
+                        }
+                        self.len += 1;
+                        return at + 1;
+                    }
+                    at = if at + stride == slots.len() { 0 } else { at + stride };
                 }
-                at = if at + stride == slots.len() { 0 } else { at + stride };
-            }
-        }));
+            },
+        ));
         (slots, &self.places)
     }
 
@@ -161,7 +171,6 @@ impl Table {
 
     /// Empties the table, giving `each` every key with its row, which it must leave empty.
     pub fn drain(&mut self, mut each: impl FnMut(&[u8], &mut [i128]) -> Result<()>) -> Result<()> {
-        const AHEAD: usize = 24;
         if self.len == 0 {
             return Ok(());
         }
@@ -190,8 +199,7 @@ impl Table {
 
     /// Returns whether any of the keys is long.
     fn hash(&mut self, keys: &[&[u8]]) -> bool {
-        let (slots, hasher, stride, mask) =
-            (&self.slots[..], self.hasher.clone(), self.stride, self.mask);
+        let (hasher, stride, mask) = (self.hasher.clone(), self.stride, self.mask);
         let mut any_long = false;
         self.hashed.clear();
         self.hashed.extend(keys.iter().map(|&key| {
@@ -201,16 +209,16 @@ impl Table {
                 any_long = true;
                 Tag::long(hasher.hash_one(key), key.len())
             };
-            let home = (tag.hash(&hasher) & mask) * stride;
-            scan::prefetch(slots, home);
-            (tag, home)
+            (tag, (tag.hash(&hasher) & mask) * stride)
         }));
         any_long
     }
 
     fn prefetch_long_keys(&self) {
         let (slots, arena) = (&self.slots[..], &self.arena[..]);
-        for &(tag, home) in self.hashed.iter().filter(|(tag, _)| tag.is_long()) {
+        let long = || self.hashed.iter().filter(|(tag, _)| tag.is_long());
+        long().for_each(|&(_, home)| scan::prefetch(slots, home));
+        for &(tag, home) in long() {
             let probes = slots[home..].iter().step_by(self.stride).map(|&found| Tag(found));
             if let Some(found) =
                 probes.take_while(|&found| found != Tag::FREE).find(|found| found.resembles(tag))

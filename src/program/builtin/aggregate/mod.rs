@@ -97,8 +97,14 @@ impl Rows {
         for (column, (&rule, later)) in
             self.rules.iter().zip(later.chunks(places.len())).enumerate()
         {
-            for (&place, &later) in places.iter().zip(later) {
-                Self::merge_cell(&mut self.heap, rule, &mut cells[place + column], later);
+            let (pairs, cells) = (places.iter().zip(later), &mut cells[column..]);
+            let mut merge = |rule, (&place, &later): (&usize, _)| {
+                Self::merge_cell(&mut self.heap, rule, &mut cells[place], later)
+            };
+            // The usual rule gets a loop of its own.
+            match rule {
+                Rule::Add => pairs.for_each(|pair| merge(Rule::Add, pair)),
+                _ => pairs.for_each(|pair| merge(rule, pair)),
             }
         }
     }

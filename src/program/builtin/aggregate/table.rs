@@ -1,7 +1,7 @@
 //! An open-addressing hash table from keys to rows, built to hide the latency of memory.
 //!
-//! Keys come a few hundred at a time. They are hashed first, so that each probe can ask for the
-//! cache line of a later one. Short keys are in their slots.
+//! Keys come a few hundred at a time. Each step is done for all of them, and asks for the cache
+//! lines that the next will need. Short keys are in their slots.
 
 use std::hash::BuildHasher;
 
@@ -18,7 +18,7 @@ pub const MAX_KEY: usize = 4 << 10;
 pub const BATCH_KEYS: usize = 1 << 10;
 
 /// How many keys ahead memory is asked for.
-const AHEAD: usize = 32;
+const AHEAD: usize = 48;
 
 const FIRST_CAPACITY: usize = 2 * BATCH_KEYS;
 
@@ -85,6 +85,8 @@ pub struct Table {
     /// For each key of the batch, its tag and its home among the slots.
     hashed: Vec<(Tag, usize)>,
     places: Vec<usize>,
+    /// The keys of the batch that were not found at a glance.
+    strays: Vec<usize>,
 }
 
 impl Table {
@@ -102,6 +104,7 @@ impl Table {
             hasher: RandomState::default(),
             hashed: Vec::new(),
             places: Vec::new(),
+            strays: Vec::new(),
         })
     }
 
@@ -118,42 +121,14 @@ impl Table {
     /// Finds the row of each key, which is empty if the key is new. Returns all cells, and where
     /// among them each of those rows starts.
     pub fn find_rows(&mut self, keys: &[&[u8]]) -> (&mut [i128], &[usize]) {
-        if self.hash(keys) {
-            self.prefetch_long_keys();
+        self.hash(keys);
+        self.try_homes();
+        self.prefetch_for_strays();
+        for stray in 0..self.strays.len() {
+            let index = self.strays[stray];
+            self.places[index] = self.probe(self.hashed[index], keys[index]) + 1;
         }
-        self.hashed.iter().take(AHEAD).for_each(|&(_, home)| scan::prefetch(&self.slots, home));
-        let (slots, arena, stride) = (&mut self.slots[..], &mut self.arena[..], self.stride);
-        self.places.clear();
-        let hashed = &self.hashed[..];
-        self.places.extend(hashed.iter().zip(keys).enumerate().map(
-            |(index, (&(tag, mut at), &key))| {
-                if let Some(&(_, home)) = hashed.get(index + AHEAD) {
-                    scan::prefetch(slots, home);
-                }
-                loop {
-                    let found = Tag(slots[at]);
-                    let same = match tag.is_long() {
-                        false => found == tag,
-                        true => found.resembles(tag) && found.key(arena) == key,
-                    };
-                    if same {
-                        return at + 1;
-                    }
-                    if found == Tag::FREE {
-                        slots[at] = tag.0;
-                        if tag.is_long() {
-                            slots[at] |= (self.arena_len as i128) << 64;
-                            arena[self.arena_len..][..key.len()].copy_from_slice(key);
-                            self.arena_len += key.len();
-                        }
-                        self.len += 1;
-                        return at + 1;
-                    }
-                    at = if at + stride == slots.len() { 0 } else { at + stride };
-                }
-            },
-        ));
-        (slots, &self.places)
+        (&mut self.slots, &self.places)
     }
 
     /// Makes room for another batch, unless that and `other_bytes` would pass the budget.
@@ -197,34 +172,72 @@ impl Table {
         size_of_val(&self.slots[..]) + self.arena_len
     }
 
-    /// Returns whether any of the keys is long.
-    fn hash(&mut self, keys: &[&[u8]]) -> bool {
+    #[inline(never)]
+    fn hash(&mut self, keys: &[&[u8]]) {
         let (hasher, stride, mask) = (self.hasher.clone(), self.stride, self.mask);
-        let mut any_long = false;
-        self.hashed.clear();
-        self.hashed.extend(keys.iter().map(|&key| {
+        self.hashed.resize(keys.len(), (Tag::FREE, 0));
+        for (hashed, &key) in self.hashed.iter_mut().zip(keys) {
             let tag = if key.len() < 16 {
                 Tag::short(key)
             } else {
-                any_long = true;
                 Tag::long(hasher.hash_one(key), key.len())
             };
-            (tag, (tag.hash(&hasher) & mask) * stride)
-        }));
-        any_long
+            *hashed = (tag, (tag.hash(&hasher) & mask) * stride);
+        }
     }
 
-    fn prefetch_long_keys(&self) {
+    /// Settles the short keys that are in their home slots, without a branch, and lists the others.
+    #[inline(never)]
+    fn try_homes(&mut self) {
+        let (slots, hashed) = (&self.slots[..], &self.hashed[..]);
+        hashed.iter().take(AHEAD).for_each(|&(_, home)| scan::prefetch(slots, home));
+        self.places.resize(hashed.len(), 0);
+        self.strays.resize(hashed.len(), 0);
+        let (strays, mut count) = (&mut self.strays[..], 0);
+        for (index, (&(tag, home), place)) in hashed.iter().zip(&mut self.places).enumerate() {
+            scan::prefetch(slots, hashed.get(index + AHEAD).map_or(home, |ahead| ahead.1));
+            (*place, strays[count]) = (home + 1, index);
+            count += usize::from((Tag(slots[home]) != tag) | tag.is_long());
+        }
+        self.strays.truncate(count);
+    }
+
+    /// Asks for what probing will need next: a long key's bytes, or else the following slots.
+    #[inline(never)]
+    fn prefetch_for_strays(&self) {
         let (slots, arena) = (&self.slots[..], &self.arena[..]);
-        let long = || self.hashed.iter().filter(|(tag, _)| tag.is_long());
-        long().for_each(|&(_, home)| scan::prefetch(slots, home));
-        for &(tag, home) in long() {
-            let probes = slots[home..].iter().step_by(self.stride).map(|&found| Tag(found));
-            if let Some(found) =
-                probes.take_while(|&found| found != Tag::FREE).find(|found| found.resembles(tag))
-            {
-                prefetch_key(arena, found);
+        for (tag, home) in self.strays.iter().map(|&index| self.hashed[index]) {
+            match Tag(slots[home]) {
+                found if tag.is_long() && found.resembles(tag) => prefetch_key(arena, found),
+                _ => scan::prefetch(slots, home + 2 * self.stride),
             }
+        }
+    }
+
+    /// The slot of a key, which is added if it is new.
+    #[inline(always)]
+    fn probe(&mut self, (tag, mut at): (Tag, usize), key: &[u8]) -> usize {
+        let (slots, arena) = (&mut self.slots[..], &mut self.arena[..]);
+        loop {
+            let found = Tag(slots[at]);
+            let same = match tag.is_long() {
+                false => found == tag,
+                true => found.resembles(tag) && found.key(arena) == key,
+            };
+            if same {
+                return at;
+            }
+            if found == Tag::FREE {
+                slots[at] = tag.0;
+                if tag.is_long() {
+                    slots[at] |= (self.arena_len as i128) << 64;
+                    arena[self.arena_len..][..key.len()].copy_from_slice(key);
+                    self.arena_len += key.len();
+                }
+                self.len += 1;
+                return at;
+            }
+            at = if at + self.stride == slots.len() { 0 } else { at + self.stride };
         }
     }
 

@@ -18,7 +18,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = mrkit-$(VERSION)-$(shell uname -m)-linux
 
 .PHONY: build demo install uninstall dist man lint rust ssh-bed fuzz
-.PHONY: test test-install test-hadoop test-ssh test-s3 test-slurm test-yarn
+.PHONY: test test-install test-hadoop test-lean test-ssh test-s3 test-slurm test-yarn
 .PHONY: bench bench-ssh bench-scheduler bench-yarn
 
 build: $(BUILT)/completions
@@ -70,6 +70,10 @@ test: rust
 test-install: rust ssh-bed
 	tests/install.sh $(WAYS)
 
+test-lean: rust
+	cargo clippy --locked --no-default-features --all-targets -- -D warnings
+	cargo test --locked --no-default-features --test cli features
+
 # Runs the suite $(1). Its tests mostly wait, so more run at once than there are cores.
 server_suite = cargo test --locked --all-features --test $(1) $(2) -- --test-threads 5 $(TESTS)
 beside = --config "target.'cfg(unix)'.runner = '$(1)'"
@@ -84,7 +88,7 @@ test-ssh: rust ssh-bed
 test-s3: rust target/tools/minio
 	$(call server_suite,s3,$(call beside,tests/s3/server.sh))
 
-test-slurm: rust /usr/sbin/slurmctld
+test-slurm: rust ssh-bed /usr/sbin/slurmctld
 	$(call server_suite,slurm)
 
 test-yarn: rust target/tools/minicluster
@@ -99,7 +103,7 @@ target/tools/minio:
 
 /usr/sbin/slurmctld:
 	apt-get update -qq
-	apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge openssh-server iproute2
+	apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge
 
 target/tools/minicluster: tests/yarn/pom.xml
 target/tools/hadoop: tests/hadoop/pom.xml

@@ -37,6 +37,8 @@ def main() -> None:
     workspace = Workspace(options.folder.resolve(), options.tools.resolve())
     workspace.shell('rustc --edition 2024 -O "$BENCH/generate.rs"')
     workspace.shell('javac -d classes "$BENCH/HadoopJob.java"; jar cf "$HADOOP.jar" -C classes .')
+    if options.prepare:
+        return
     print("\n## On YARN\n\nSeconds from HDFS to HDFS.\n")
     print("| input | mr-streaming | Hadoop |\n| --- | --: | --: |")
     for size, size_in_bytes in options.sizes.items():

@@ -56,7 +56,8 @@ impl OutputFolder {
         let folder = store.canonical(location.path())?;
         let files =
             splits.chunk_by(|a, b| a.location == b.location).map(|splits| &splits[0].location);
-        for input in files.filter(|input| input.volume == location.volume) {
+        let volume = location.volume.canonical()?;
+        for input in files.filter(|input| input.volume.canonical().is_ok_and(|it| it == volume)) {
             let inside = store.canonical(input.path()).is_ok_and(|path| path.starts_with(&folder));
             ensure!(
                 !inside,

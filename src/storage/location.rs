@@ -42,6 +42,18 @@ pub fn delegate(
     *DELEGATE.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(stores));
 }
 
+impl Volume {
+    /// The same volume under its one full name, as `s3://b` is for `s3a://b`.
+    pub fn canonical(&self) -> Result<Self> {
+        match self {
+            Self::Service { scheme, authority } => {
+                Ok(service::connect(scheme, authority)?.volume())
+            }
+            _ => Ok(self.clone()),
+        }
+    }
+}
+
 /// A path and the volume that it is on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {

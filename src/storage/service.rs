@@ -8,11 +8,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Store};
+use super::{Destination, Store, Volume};
 use crate::job::{JobId, Usage};
 
 /// A store that also takes output.
 pub(super) trait Service: Store {
+    /// The one name that all its names lead to.
+    fn volume(&self) -> Volume;
+
     /// The output folder of a job.
     fn destination(self: Arc<Self>, folder: &Path, job: JobId) -> Result<Arc<dyn Destination>>;
 }

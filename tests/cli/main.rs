@@ -8,6 +8,7 @@ mod damage;
 mod dump;
 mod examples;
 mod faults;
+mod features;
 mod inputs;
 mod joins;
 mod keys;

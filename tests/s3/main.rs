@@ -8,7 +8,7 @@ mod support;
 
 use relay::Relay;
 use store::{JOB, assert_like_local, with_input};
-use support::quickly;
+use support::{eventually, quickly};
 
 const ROOT: &str = "s3://data";
 const NAMES_PER_PAGE: usize = 1000;
@@ -43,6 +43,41 @@ fn keys_come_from_a_profile_or_its_command() {
         sandbox.ok(&format!("{profiles}; AWS_PROFILE={profile} mr-run {url}/in -R 0 | cmp - in/a"));
     }
     sandbox.fails(&format!("{profiles}; AWS_PROFILE=other mr-run {url}/in"), &["no profile"]);
+}
+
+#[test]
+fn temporary_keys_need_their_session_token() {
+    let (sandbox, url) = with_input();
+    let assume_role = r#"
+        curl -sf --aws-sigv4 aws:amz:us-east-1:sts -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" \
+            -d 'Action=AssumeRole&Version=2011-06-15' "$AWS_ENDPOINT_URL/" >role
+        field() { grep -oP "<$1>\K[^<]*" role; }
+        AWS_ACCESS_KEY_ID=$(field AccessKeyId) AWS_SECRET_ACCESS_KEY=$(field SecretAccessKey)"#;
+    let job = format!("mr-run {url}/in -R 0");
+    sandbox
+        .ok(&format!("{assume_role}; AWS_SESSION_TOKEN=$(field SessionToken) {job} | cmp - in/a"));
+    sandbox.fails(&format!("{assume_role}; {job}"), &["InvalidTokenId"]);
+}
+
+#[test]
+fn over_https_the_server_must_have_a_trusted_certificate() {
+    let (sandbox, _) = with_input();
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    sandbox.write("certs/public.der", made.cert.der());
+    sandbox.write("certs/private.der", made.signing_key.serialize_der());
+    sandbox.ok("cd certs; openssl x509 -inform der <public.der >public.crt
+                openssl pkey -inform der <private.der >private.key; mkdir -p ../disk/safe");
+    let _server =
+        sandbox.start("exec minio server --address 127.0.0.1:9443 --certs-dir certs disk");
+    let ready = "curl -sf --cacert certs/public.crt https://127.0.0.1:9443/minio/health/cluster";
+    eventually("the server is up", || sandbox.run(ready).status == 0);
+
+    let endpoint = "export AWS_ENDPOINT_URL=https://127.0.0.1:9443";
+    sandbox.fails(&format!("{endpoint}; mr-run s3://safe/out"), &["UnknownIssuer"]);
+    sandbox.ok(&format!(
+        "{endpoint} AWS_CA_BUNDLE=certs/public.crt
+         mr-run in -R 0 -o s3://safe/out; mr-run s3://safe/out -R 0 | cmp - in/a"
+    ));
 }
 
 #[test]

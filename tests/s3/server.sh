@@ -25,11 +25,11 @@ export AWS_ACCESS_KEY_ID=tester AWS_SECRET_ACCESS_KEY AWS_ENDPOINT_URL=http://$a
 export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
 export MC_HOST_s3=http://$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY@$address
 export MC_CONFIG_DIR=$folder/client MC_UPDATE=off
+export MINIO_ROOT_USER=$AWS_ACCESS_KEY_ID MINIO_ROOT_PASSWORD=$AWS_SECRET_ACCESS_KEY
+export MINIO_UPDATE=off MINIO_CALLHOME_ENABLE=off MINIO_BROWSER=off
 
 ip link set lo up
-MINIO_ROOT_USER=$AWS_ACCESS_KEY_ID MINIO_ROOT_PASSWORD=$AWS_SECRET_ACCESS_KEY \
-    MINIO_UPDATE=off MINIO_CALLHOME_ENABLE=off MINIO_BROWSER=off \
-    minio server --address $address --certs-dir "$folder/certs" "$folder/data" &>"$folder/log" &
+minio server --address $address --certs-dir "$folder/certs" "$folder/data" &>"$folder/log" &
 until mc mb s3/data &>/dev/null; do
     [[ -e /proc/$! && $SECONDS -lt 60 ]] || { cat "$folder/log" >&2 && exit 1; }
     sleep 0.1

@@ -4,6 +4,7 @@
 #[path = "../cli/support.rs"]
 mod support;
 
+use rustix::process::Signal;
 use support::{Running, Sandbox, eventually, quickly};
 
 const BED: &str = "$REPOSITORY/tests/ssh/bed.sh";
@@ -64,13 +65,14 @@ impl Drop for Cluster {
 fn logged_in(script: &str) -> String {
     let script = shlex::try_quote(script).unwrap();
     format!(
-        "unset TMPDIR; export SLURM_CONF=$(realpath ../bed/shared/slurm.conf)
+        "export TMPDIR=/var/tmp SLURM_CONF=$(realpath ../bed/shared/slurm.conf)
          exec {BED} on ../bed driver bash -o errexit -o pipefail -c {script}"
     )
 }
 
+/// Its program is on the shared disk, which spares most tests the copying.
 fn job() -> String {
-    format!("mr-run --slurm {MAP} {REDUCE} -o out")
+    format!("mr-run --slurm --remote-bin $(command -v mr-run) {MAP} {REDUCE} -o out")
 }
 
 #[test]
@@ -123,9 +125,35 @@ fn an_interrupt_gives_back_nodes_and_withdraws_a_request() {
 }
 
 #[test]
+fn nodes_are_given_back_even_if_the_driver_is_killed() {
+    let cluster = Cluster::start();
+    cluster.start_held(&format!("exec {}", job())).signal(Signal::KILL);
+    cluster.await_empty_queue();
+}
+
+#[test]
+fn a_job_that_no_node_can_work_for_ends() {
+    let script = logged_in("mr-run in --slurm --slurm-opt=--nodes=2 -T /dev/null/scratch");
+    quickly(|| Cluster::start().0.fails(&script, &["host1", "/dev/null/scratch"]));
+}
+
+#[test]
+fn a_batch_job_resumes_whichever_node_its_script_runs_on() {
+    let cluster = Cluster::start();
+    cluster.0.write("script", format!("#!/bin/sh\nexec {} --resume\n", job()));
+    let first = cluster.start_held("sbatch --wait --nodelist=host1,host2 script");
+    cluster.ok("scancel --name=script");
+    first.wait();
+    let on_host1 = cluster.ok("grep -c host1 mapped");
+    cluster.ok("rm hold mapped; sbatch --wait --nodelist=host2,host3 script");
+    assert_eq!(cluster.ok("wc -l <mapped"), on_host1);
+    cluster.assert_like_local();
+}
+
+#[test]
 fn a_lost_node_does_not_end_the_job() {
     let cluster = Cluster::start();
-    let running = cluster.start_held(&format!("{} --slurm-opt=--nodes=3", job()));
+    let running = cluster.start_held(&format!("{} --slurm-opt=-N3 --host-timeout 10s", job()));
     cluster.0.ok(&format!("{BED} kill ../bed $(head -n 1 reducing)"));
     eventually("Slurm knows", || !cluster.ok("sinfo --noheader --states=down --Node").is_empty());
     cluster.0.ok("rm hold");
@@ -137,10 +165,10 @@ fn a_lost_node_does_not_end_the_job() {
 #[test]
 fn at_the_time_limit_the_job_stops_and_can_be_resumed() {
     let cluster = Cluster::start();
+    let running = cluster.start_held(&format!("salloc --nodes=3 {}", job()));
     // Limits are given in minutes, but an end may be set to the second.
-    let shorten = "scontrol update JobId=$SLURM_JOB_ID EndTime=now+20seconds";
-    cluster.0.write("script", format!("{shorten}; {}", job()));
-    let ended = cluster.start_held("salloc --nodes=3 bash script").wait();
+    cluster.ok("scontrol update JobId=1 EndTime=now+40seconds");
+    let ended = running.wait();
     assert!(ended.stderr.contains("time limit") && ended.stderr.contains("--resume"), "{ended:?}");
     cluster.assert_resumes();
 }

@@ -85,6 +85,8 @@ fn an_output_is_replaced_only_on_request_and_only_if_a_job_wrote_it() {
 
     sandbox.ok(&format!("{job} --overwrite"));
     assert_like_local(&sandbox, &format!("{url}/out"));
+    let alias = url.replace("s3:", "s3a:").replace("localhost:8020", "");
+    sandbox.fails(&format!("mr-run {alias}/out -o {url}/out --overwrite"), &["holds the input"]);
     sandbox.ok(&format!("store put in {url}/out"));
     sandbox.fails(&format!("{job} --overwrite"), &["\"a\", which no job wrote"]);
 }

@@ -145,6 +145,8 @@ fn what_yarn_cannot_give_is_named() {
     quickly(|| sandbox.refuses("mr-run in --yarn -S 100G", &["YARN's largest"]));
     quickly(|| sandbox.fails("HADOOP_USER_NAME=guest mr-run in --yarn", &["Permission denied"]));
     quickly(|| sandbox.fails("HADOOP_CONF_DIR=$PWD mr-run in --yarn", &["set HADOOP_CONF_DIR"]));
+    let no_scratch = "mr-run in --yarn --yarn-containers 1 -T /dev/null/scratch";
+    sandbox.fails(no_scratch, &["/dev/null/scratch", "containers failed"]);
     let dead = "cp -r $HADOOP_CONF_DIR conf
         sed -i 's/manager.hostname\\(.*\\)localhost/manager.address\\1localhost:9/' conf/yarn-site.xml
         HADOOP_CONF_DIR=conf mr-run in --yarn";

@@ -21,7 +21,7 @@ pub use rpc::{Channel, Exception, Server};
 pub use site::Site;
 
 use super::service::Service;
-use super::{Destination, Kind, Stamp, Status, Store};
+use super::{Destination, Kind, Stamp, Status, Store, Volume};
 use crate::job::JobId;
 
 const DEFAULT_PORT: u16 = 8020;
@@ -115,6 +115,10 @@ impl Store for Hdfs {
 }
 
 impl Service for Hdfs {
+    fn volume(&self) -> Volume {
+        Volume::Service { scheme: "hdfs".into(), authority: self.authority.clone() }
+    }
+
     fn destination(self: Arc<Self>, folder: &Path, job: JobId) -> Result<Arc<dyn Destination>> {
         ensure!(text(folder)? != "/", "the output cannot be the root of HDFS");
         Ok(Arc::new(commit::Output::new(self, folder, job)))

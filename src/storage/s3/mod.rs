@@ -24,7 +24,7 @@ pub use settings::Settings;
 use xml::malformed;
 
 use super::service::Service;
-use super::{Destination, Kind, Stamp, Status, Store};
+use super::{Destination, Kind, Stamp, Status, Store, Volume};
 use crate::job::JobId;
 
 const FOLDER: Status = status(Kind::Folder, Stamp { size: 0, modified: 0 });
@@ -127,6 +127,10 @@ impl Store for Bucket {
 }
 
 impl Service for Bucket {
+    fn volume(&self) -> Volume {
+        Volume::Service { scheme: "s3".into(), authority: self.client.bucket.clone() }
+    }
+
     fn destination(self: Arc<Self>, folder: &Path, job: JobId) -> Result<Arc<dyn Destination>> {
         let prefix = prefix(folder)?;
         ensure!(!prefix.is_empty(), "the output must be a folder in the bucket");

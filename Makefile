@@ -1,6 +1,9 @@
 # Finds a Rust that rustup installed without touching PATH.
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
+# Tests and benchmarks must never find a real cluster.
+unexport HADOOP_CONF_DIR HADOOP_HOME
+
 # Tracked files whose name or first line shows the language.
 sources = $(shell { git ls-files $(1); git grep -lE '^\#!.*\b($(2))\b' -- ':!*.rs' ':!*.md'; } \
 	| grep -v '^tests/data/' | sort -u)
@@ -112,10 +115,11 @@ target/tools/minicluster target/tools/hadoop:
 	mvn --quiet --batch-mode --file $^ dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.new
 	mv $@.new $@
 
-# `make bench BENCH=--help` lists the options.
+# `make bench BENCH=--help` lists the options. With none, bench-yarn runs too.
 bench: rust
 	cargo build --release --locked --bins --examples
 	bench/run.py $(BENCH)
+	$(if $(BENCH),,$(MAKE) bench-yarn)
 
 bench-yarn: build target/tools/minicluster
 	tests/yarn/cluster.sh bench/yarn.py $(BENCH)

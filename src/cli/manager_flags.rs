@@ -15,7 +15,7 @@ use crate::cluster::{Backend, Install};
 pub(super) struct ManagerFlags {
     /// Run tasks on the nodes of this Slurm allocation or, outside one, ask for nodes
     #[arg(long, conflicts_with_all = ["hosts", "yarn"])]
-    slurm: bool,
+    pub slurm: bool,
 
     /// Options for salloc, such as '--nodes=4 --exclusive --time=30'; may be repeated
     #[arg(long, value_name = "OPTIONS", requires = "slurm", allow_hyphen_values = true)]
@@ -25,7 +25,7 @@ pub(super) struct ManagerFlags {
     ///
     /// -j and -S then apply to each container.
     #[arg(long, conflicts_with = "hosts")]
-    yarn: bool,
+    pub yarn: bool,
 
     /// The queue to submit to [default: mapreduce.job.queuename, else default]
     #[arg(long, value_name = "NAME", requires = "yarn")]

@@ -119,6 +119,13 @@ impl RunFlags {
         })
     }
 
+    /// These flags, with `--yarn` unless they name another place.
+    pub(super) fn preferring_yarn(&self) -> Self {
+        let mut flags = self.clone();
+        flags.manager.yarn |= self.hosts.is_none() && !self.manager.slurm;
+        flags
+    }
+
     fn backend(&self) -> Result<Option<Box<dyn Backend>>> {
         let hosts = self.hosts.as_deref().map(hosts::read).transpose()?;
         let ssh = self.ssh.install_for(hosts.clone().unwrap_or_default())?;

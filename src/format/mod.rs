@@ -7,6 +7,7 @@ pub mod index;
 pub mod java;
 pub mod job_split;
 pub mod job_xml;
+pub mod properties;
 pub mod sequence_file;
 pub mod sidecar;
 pub mod typed_bytes;

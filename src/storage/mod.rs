@@ -25,7 +25,7 @@ pub use location::{Location, Volume, delegate};
 pub use named::Named;
 pub use service::Access;
 #[cfg(feature = "yarn")]
-pub(crate) use service::hdfs_authorities;
+pub(crate) use service::{hadoop_site, hdfs_authorities};
 
 use crate::job::BadData;
 

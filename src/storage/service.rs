@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "hdfs")]
+use super::hdfs;
+#[cfg(feature = "s3")]
+use super::s3;
 use super::{Destination, Store, Volume};
+use crate::format::properties::Properties;
 use crate::job::{JobId, Usage};
 
 /// A store that also takes output.
@@ -26,9 +31,9 @@ pub(super) trait Service: Store {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Access {
     #[cfg(feature = "s3")]
-    s3: Option<super::s3::Settings>,
+    s3: Option<s3::Settings>,
     #[cfg(feature = "hdfs")]
-    hadoop: Option<super::hdfs::Site>,
+    hadoop: Option<hdfs::Site>,
 }
 
 impl fmt::Debug for Access {
@@ -37,29 +42,44 @@ impl fmt::Debug for Access {
     }
 }
 
-#[derive(Default)]
-struct Services {
-    access: Access,
-    connected: BTreeMap<(String, String), Arc<dyn Service>>,
-}
-
-static SERVICES: Mutex<Option<Services>> = Mutex::new(None);
-
-fn with_services<T>(action: impl FnOnce(&mut Services) -> T) -> T {
-    action(SERVICES.lock().expect("connecting does not panic").get_or_insert_default())
-}
-
 impl Access {
     /// What this process has needed so far. A driver asks once it has planned input and output.
     pub fn in_use() -> Self {
-        with_services(|services| services.access.clone())
+        services().access.clone()
     }
 
     /// Makes this process use these settings instead of looking for its own.
     pub fn adopt(self) {
-        with_services(|services| services.access = self);
+        services().access = self;
     }
 
+    /// Makes a Hadoop job's properties win over the usual settings. Those of S3 are taken out of
+    /// `properties`, since they may be keys, and a Kerberos ticket sets the user's name.
+    pub fn configure(properties: &mut Properties) -> Result<()> {
+        let mut services = services();
+        services.overrides = properties.expanded()?;
+        properties.take_prefixed("fs.s3a.")?;
+        #[cfg(feature = "hdfs")]
+        if properties.word("hadoop.security.authentication") == Some("kerberos") {
+            properties.set("user.name", &services.site()?.user);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Services {
+    access: Access,
+    overrides: Properties,
+    connected: BTreeMap<(String, String), Arc<dyn Service>>,
+}
+
+fn services() -> MutexGuard<'static, Services> {
+    static SERVICES: LazyLock<Mutex<Services>> = LazyLock::new(Mutex::default);
+    SERVICES.lock().expect("connecting does not panic")
+}
+
+impl Services {
     #[cfg_attr(not(any(feature = "s3", feature = "hdfs")), expect(unused_variables))]
     fn connect(&mut self, scheme: &str, authority: &str) -> Result<Arc<dyn Service>> {
         let feature = match scheme {
@@ -69,37 +89,50 @@ impl Access {
         };
         match feature {
             #[cfg(feature = "s3")]
-            "s3" => {
-                let settings = self.s3.take().map_or_else(super::s3::Settings::load, Ok)?;
-                Ok(Arc::new(super::s3::Bucket::new(self.s3.insert(settings), authority)?))
-            }
+            "s3" => Ok(Arc::new(s3::Bucket::new(self.s3_settings()?, authority)?)),
             #[cfg(feature = "hdfs")]
-            "hdfs" => {
-                let site = self.hadoop.take().map_or_else(super::hdfs::Site::load, Ok)?;
-                Ok(Arc::new(super::hdfs::Hdfs::connect(self.hadoop.insert(site), authority)?))
-            }
+            "hdfs" => Ok(Arc::new(hdfs::Hdfs::connect(self.site()?, authority)?)),
             _ => bail!(Usage::missing_feature(feature)),
         }
     }
+
+    #[cfg(feature = "s3")]
+    fn s3_settings(&mut self) -> Result<&s3::Settings> {
+        let settings =
+            self.access.s3.take().map_or_else(|| s3::Settings::load(&self.overrides), Ok)?;
+        Ok(self.access.s3.insert(settings))
+    }
+
+    #[cfg(feature = "hdfs")]
+    fn site(&mut self) -> Result<&hdfs::Site> {
+        let site =
+            self.access.hadoop.take().map_or_else(|| hdfs::Site::load(&self.overrides), Ok)?;
+        Ok(self.access.hadoop.insert(site))
+    }
+}
+
+/// The Hadoop cluster's settings.
+#[cfg(feature = "yarn")]
+pub(crate) fn hadoop_site() -> Result<hdfs::Site> {
+    services().site().cloned()
 }
 
 /// The name nodes that this process has used.
 #[cfg(feature = "yarn")]
 pub(crate) fn hdfs_authorities() -> Vec<String> {
-    let keys = with_services(|services| services.connected.keys().cloned().collect::<Vec<_>>());
-    keys.into_iter().filter(|(scheme, _)| scheme == "hdfs").map(|(_, name)| name).collect()
+    let services = services();
+    let of_hdfs = services.connected.keys().filter(|(scheme, _)| scheme == "hdfs");
+    of_hdfs.map(|(_, authority)| authority.clone()).collect()
 }
 
 /// The service that a location is in. All its users in a process share one client.
 pub(super) fn connect(scheme: &str, authority: &str) -> Result<Arc<dyn Service>> {
-    with_services(|Services { access, connected }| {
-        let key = (scheme.to_owned(), authority.to_owned());
-        if let Some(service) = connected.get(&key) {
-            return Ok(Arc::clone(service));
-        }
-        let service = (access.connect(scheme, authority))
-            .with_context(|| format!("{scheme}://{}", authority.escape_debug()))?;
-        connected.insert(key, Arc::clone(&service));
-        Ok(service)
-    })
+    let (mut services, key) = (services(), (scheme.to_owned(), authority.to_owned()));
+    if let Some(service) = services.connected.get(&key) {
+        return Ok(Arc::clone(service));
+    }
+    let service = (services.connect(scheme, authority))
+        .with_context(|| format!("{scheme}://{}", authority.escape_debug()))?;
+    services.connected.insert(key, Arc::clone(&service));
+    Ok(service)
 }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::command::on_path;
-use super::properties::Properties;
 use super::{archive, paths, words};
 use crate::driver::Shipped;
+use crate::format::properties::Properties;
 use crate::job::Usage;
 use crate::storage::{Kind, Location, Stamp, Volume};
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::properties::Properties;
+use crate::format::properties::Properties;
 use crate::format::writable::Writable;
 use crate::job::{Codec, Usage};
 

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::input::{self, Delivery, INPUT_FORMAT, InputFormat};
 use super::pipe::{self, Framing, Stdin};
-use super::properties::Properties;
 use super::{paths, step};
+use crate::format::properties::Properties;
 use crate::format::sequence_file::{self, Compression};
 use crate::format::writable::Writable;
 use crate::input::{Source, Split};

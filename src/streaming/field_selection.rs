@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::properties::Properties;
+use crate::format::properties::Properties;
 use crate::format::writable::Datum;
 
 /// One side's choice of fields.

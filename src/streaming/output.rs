@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::classes::{self, Known};
 use super::partition::Partitioner;
-use super::properties::Properties;
 use super::storage::Storage;
+use crate::format::properties::Properties;
 use crate::format::sequence_file::{self, Compression};
 use crate::format::writable::{Datum, Writable};
 use crate::job::{BadData, Codec, Partition};

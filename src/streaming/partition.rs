@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 
 use super::classes::{self, Known};
 use super::key_fields::KeyFields;
-use super::properties::Properties;
 use crate::format::java;
+use crate::format::properties::Properties;
 use crate::format::writable::{Datum, Writable};
 use crate::key::hash;
 

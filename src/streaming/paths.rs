@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 
-use super::properties::Properties;
+use crate::format::properties::Properties;
 use crate::storage::{Location, Volume};
 
 /// The folder that a name starts from if it is relative, and the rest of the name.

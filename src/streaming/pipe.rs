@@ -4,8 +4,8 @@ use std::io::Read;
 
 use anyhow::{Result, ensure};
 
-use super::properties::Properties;
 use super::{lines, window};
+use crate::format::properties::Properties;
 use crate::format::typed_bytes;
 use crate::format::writable::{Datum, Writable, push_counted};
 use crate::input::Source;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::classes::{self, Known};
-use super::properties::Properties;
 use crate::driver::Settings;
 use crate::job::{Codec, CommandSettings, CopySettings, SortSettings, Usage};
+use crate::format::properties::Properties;
 use crate::shuffle::Timeouts;
 
 /// Linux starts no program that has a longer variable.

@@ -46,6 +46,24 @@ fn keys_come_from_a_profile_or_its_command() {
 }
 
 #[test]
+fn streaming_takes_hadoops_settings_and_keeps_them_from_commands() {
+    let (sandbox, url) = with_input();
+    let url = url.replace("s3:", "s3a:");
+    sandbox.ok(&format!(
+        r#"mkdir conf; {{
+               echo '<configuration>'
+               printf '<property name="fs.s3a.%s" value="%s"/>' connection.ssl.enabled false \
+                   endpoint "${{AWS_ENDPOINT_URL#*//}}" \
+                   access.key "$AWS_ACCESS_KEY_ID" secret.key "$AWS_SECRET_ACCESS_KEY"
+               echo '</configuration>'
+           }} >conf/core-site.xml
+           HADOOP_CONF_DIR=conf AWS_SECRET_ACCESS_KEY=wrong AWS_ENDPOINT_URL=http://127.0.0.1:9 \
+               mr-streaming -input {url}/in -output out -mapper env
+           grep -q mapreduce_job_id out/part-00000; ! grep fs_s3a out/part-00000"#
+    ));
+}
+
+#[test]
 fn temporary_keys_need_their_session_token() {
     let (sandbox, url) = with_input();
     let assume_role = r#"

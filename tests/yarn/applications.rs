@@ -132,7 +132,7 @@ fn streaming_runs_where_hadoop_would() {
     let job = format!("-input {url}/in -mapper 'cut -c 1-2' -reducer 'uniq -c'");
     sandbox.ok(&format!(
         "mr-streaming -D mapreduce.job.name=streamed -D mapreduce.job.queuename=batch {job} -output {url}/out
-         mr-streaming -D mapreduce.framework.name=local {job} -output file://$PWD/out
+         mr-streaming -jt local {job} -output file://$PWD/out
          store cat {url}/out/part-00000 | cmp - out/part-00000"
     ));
     assert_eq!(assert_ended(&sandbox, "streamed", "SUCCEEDED")["queue"], "root.batch");

@@ -15,7 +15,7 @@ fn splits_follow_the_blocks_and_name_their_hosts() {
 fn bare_paths_follow_the_default_file_system_in_streaming() {
     let (sandbox, url) = with_input();
     let path = url.trim_start_matches("hdfs://localhost:8020");
-    let job = "-mapper cat -numReduceTasks 0 -input";
+    let job = "-jt local -mapper cat -numReduceTasks 0 -input";
     sandbox.ok(&format!(
         "mr-streaming {job} {path}/in -output relative
          mr-run hdfs:///user/root/relative -R 0 | tr -d '\\t' | cmp - in/a

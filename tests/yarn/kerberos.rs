@@ -12,6 +12,7 @@ fn a_ticket_admits_a_job_and_its_containers_get_tokens() {
          mr-run in -R 0 -o {home}/in
          mr-run {home}/in {JOB} --yarn -o {home}/out
          mr-run {home}/out -R 0 | cmp - <(mr-run in {JOB})
+         mr-streaming -jt local -input in -output relative -mapper wc; mr-split {home}/relative
          export KRB5CCNAME=none KRB5_CLIENT_KTNAME=none
          mr-run {home}/in 2>hdfs || mr-run in --yarn 2>yarn || true"
     );

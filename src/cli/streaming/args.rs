@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::{ArgAction, Args as Flags, Parser, Subcommand};
 
 use crate::cli::RunFlags;
-use crate::streaming::{Options, Properties};
+use crate::format::properties::Properties;
+use crate::streaming::Options;
 
 const DETAILS: &str = "\
 Replace the words `mapred streaming` or `hadoop jar hadoop-streaming.jar` with mr-streaming. Options \
@@ -25,6 +26,9 @@ launched, as when an input is missing or the output exists.
 Examples:
   mr-streaming -files map.py,reduce.py -D mapreduce.job.reduces=4 \\
       -input logs -output counts -mapper map.py -reducer reduce.py";
+
+/// The property that is `yarn` where jobs run on YARN.
+pub(super) const FRAMEWORK: &str = "mapreduce.framework.name";
 
 /// The heading of the options that must come first.
 pub(super) const GENERIC: &str = "Generic options";
@@ -97,7 +101,7 @@ pub(super) struct GenericFlags {
     #[arg(long, value_name = "LIST", hide_short_help = true)]
     libjars: Option<String>,
 
-    /// Has no effect: --hosts, --slurm and --yarn say where tasks run
+    /// Run on the YARN whose resource manager is at this host:port or, with "local", here
     #[arg(long, value_name = "ADDRESS", hide_short_help = true)]
     jt: Option<String>,
 
@@ -209,6 +213,14 @@ impl GenericFlags {
         let mut properties = Properties::of_site()?;
         self.conf.iter().chain(more).try_for_each(|file| properties.load(file))?;
         self.fs.iter().for_each(|uri| properties.set("fs.defaultFS", uri));
+        match self.jt.as_deref() {
+            None => {}
+            Some("local") => properties.set(FRAMEWORK, "local"),
+            Some(address) => {
+                properties.set(FRAMEWORK, "yarn");
+                properties.set("yarn.resourcemanager.address", address);
+            }
+        }
         self.define.iter().for_each(|(name, value)| properties.set(name, value));
         Ok(properties)
     }

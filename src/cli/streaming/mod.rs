@@ -13,11 +13,13 @@ use clap::{CommandFactory, Parser};
 
 pub use args::Args;
 
-use self::args::Conversion;
+use self::args::{Conversion, FRAMEWORK, GenericFlags};
 use self::log::Log;
 use super::{Stdin, Stdout, exit};
+use crate::format::properties::Properties;
 use crate::job::Usage;
-use crate::streaming::{self, NotSubmitted, Properties, Request, Streaming};
+use crate::storage::Access;
+use crate::streaming::{self, NotSubmitted, Request, Streaming};
 
 /// Holds options that come before those of the command line.
 const OPTIONS_VARIABLE: &str = "MRKIT_STREAMING_OPTS";
@@ -48,10 +50,10 @@ fn run() -> Result<()> {
     let args = parse(&[&standing, &given])?;
     match &args.conversion {
         Some(Conversion::Dumptb { generic, pattern }) => {
-            streaming::dump_typed_bytes(generic.properties(None)?.expanded()?, pattern, &mut Stdout)
+            streaming::dump_typed_bytes(for_conversion(generic)?, pattern, &mut Stdout)
         }
         Some(Conversion::Loadtb { generic, path }) => {
-            streaming::load_typed_bytes(&generic.properties(None)?.expanded()?, path, Stdin)
+            streaming::load_typed_bytes(&for_conversion(generic)?, path, Stdin)
         }
         None => {
             let mut properties = args.properties()?;
@@ -71,12 +73,21 @@ fn parse(parts: &[&Vec<String>]) -> Result<Args> {
     })
 }
 
-fn run_job(args: &Args, properties: Properties) -> Result<()> {
+fn for_conversion(generic: &GenericFlags) -> Result<Properties> {
+    let mut properties = generic.properties(None)?;
+    Access::configure(&mut properties)?;
+    properties.expanded()
+}
+
+fn run_job(args: &Args, mut properties: Properties) -> Result<()> {
+    Access::configure(&mut properties)?;
+    let is_on_yarn = properties.word(FRAMEWORK) == Some("yarn");
+    let flags = if is_on_yarn { &args.run.preferring_yarn() } else { &args.run };
     let options = args.options();
     let output = options.output.replace(char::is_control, " ");
     let request = Request::new(properties, options)?;
     request.warnings.iter().for_each(|warning| log::line("WARN", SOURCE, warning));
-    let runner = args.run.runner_over(request.settings()?)?;
+    let runner = flags.runner_over(request.settings()?)?;
     let submission = request.submission(args.overwrite)?;
     log::line(
         "INFO",

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgAction, Command};
 
 use super::args::{GENERIC, STREAMING};
+use crate::format::properties::Properties;
 use crate::job::Usage;
-use crate::streaming::Properties;
 
 /// How the properties that stand for mrkit's own options start.
 const OWN_PREFIX: &str = "mrkit.";

@@ -23,7 +23,7 @@ use super::staging::Staging;
 use super::wishes::Wishes;
 use crate::cluster::{AGENT_FLAG, Arrival, Bundle, Demand, Outcome};
 use crate::storage::hdfs::{Hdfs, Site, io_error};
-use crate::storage::hdfs_authorities;
+use crate::storage::{hadoop_site, hdfs_authorities};
 
 const FIRST_POLL: Duration = Duration::from_millis(10);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
@@ -56,7 +56,7 @@ impl Owner {
         arrivals: Sender<Arrival>,
         sender: Sender<Event>,
     ) -> Result<Self> {
-        let site = Site::load()?;
+        let site = hadoop_site()?;
         let application = Application::new(&site)?;
         let (master, stand_in) = (None, None);
         Ok(Self { settings, site, demand, application, master, stand_in, arrivals, sender })

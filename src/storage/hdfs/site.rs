@@ -1,16 +1,13 @@
 //! A Hadoop cluster's settings.
 
 use std::collections::HashMap;
-use std::env;
 
 use anyhow::{Context, Result};
 use hadoop_native::config::Configuration;
 use hadoop_native::security::user::User;
-use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
-/// How deep `${name}` references are followed, as in Hadoop.
-const MAX_EXPANSIONS: usize = 20;
+use crate::format::properties::Properties;
 
 /// The `*-site.xml` files in `HADOOP_CONF_DIR` or `HADOOP_HOME/etc/hadoop`, and the user.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,13 +18,21 @@ pub struct Site {
 }
 
 impl Site {
-    /// Reads the files and expands the references in their values.
-    pub fn load() -> Result<Self> {
-        let files = Configuration::new(None, None).context("the files in HADOOP_CONF_DIR")?;
+    /// Reads the files, lets `overrides` win, and expands the references in the values.
+    pub(in crate::storage) fn load(overrides: &Properties) -> Result<Self> {
+        let overrides = overrides.all().clone().into_iter().collect();
+        let files =
+            Configuration::new(None, Some(overrides)).context("the files in HADOOP_CONF_DIR")?;
         let known = User::get_user_info(None, files.security_enabled());
         let user = known.effective_user.or(known.real_user).context("the user has no name")?;
-        let written = files.iter().map(|(name, value)| (name.trim(), value.trim())).collect();
-        Ok(Self { properties: expand(&written, &user), user })
+        let mut written = Properties::default();
+        files.iter().for_each(|(name, value)| written.set(name, value.trim()));
+        written.set("user.name", &user);
+        // Most are never used, so one that cannot be expanded is no reason to stop.
+        let expand = |value: &String| written.expand(value).unwrap_or_else(|_| value.clone());
+        let properties =
+            written.all().iter().map(|(name, it)| (name.clone(), expand(it))).collect();
+        Ok(Self { properties, user })
     }
 
     /// A property's value, unless it is unset or empty.
@@ -52,34 +57,5 @@ impl Site {
 
     pub(super) fn properties(&self) -> HashMap<String, String> {
         self.properties.clone()
-    }
-}
-
-fn expand(written: &HashMap<&str, &str>, user: &str) -> HashMap<String, String> {
-    let reference = Regex::new(r"\$\{([^${}\s]+)\}").expect("the pattern is valid");
-    let resolve = |found: &Captures| {
-        let value = match (&found[1], found[1].strip_prefix("env.")) {
-            (_, Some(variable)) => env::var(variable).ok(),
-            ("user.name", _) => Some(user.to_owned()),
-            (name, _) => written.get(name).map(|&value| value.to_owned()),
-        };
-        // A value that names itself would grow with every round.
-        value.filter(|value| !value.contains(&found[0])).unwrap_or_else(|| found[0].to_owned())
-    };
-    let expanded = |value: &str| {
-        let round = |text: String, _| reference.replace(&text, &resolve).into_owned();
-        (0..MAX_EXPANSIONS).fold(value.to_owned(), round)
-    };
-    written.iter().map(|(&name, value)| (name.to_owned(), expanded(value))).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn references_are_expanded_and_unknown_ones_kept() {
-        let written = [("host", "rm"), ("url", "${host}:1/${user.name}"), ("x", "${url}${no}${x}")];
-        assert_eq!(expand(&written.into(), "ann")["x"], "rm:1/ann${no}${x}");
     }
 }

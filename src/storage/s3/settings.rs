@@ -7,8 +7,10 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+
+use crate::format::properties::Properties;
 
 /// Temporary keys are renewed this long before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
@@ -36,10 +38,12 @@ pub(super) struct Keys {
 }
 
 type Profile = HashMap<String, String>;
+/// What some source calls the key's id, its secret and its session token.
+type KeyNames = [&'static str; 3];
 
 impl Settings {
-    /// Reads the environment and, for what it leaves open, the chosen profile.
-    pub fn load() -> Result<Self> {
+    /// Each setting is the first found in `hadoop`, the environment and the chosen profile.
+    pub fn load(hadoop: &Properties) -> Result<Self> {
         let profile = read_profile()?;
         let setting = |variables: &[&str], key: &str| {
             variables.iter().find_map(|name| variable(name)).or_else(|| profile.get(key).cloned())
@@ -47,33 +51,41 @@ impl Settings {
         let authorities = setting(&["AWS_CA_BUNDLE"], "ca_bundle")
             .map(|path| fs::read(&path).with_context(|| format!("the CA bundle {path}")));
         Ok(Self {
-            keys: Keys::find(&profile)?,
-            region: setting(&["AWS_REGION", "AWS_DEFAULT_REGION"], "region")
+            keys: Keys::find(hadoop, &profile)?,
+            region: (hadoop.word("fs.s3a.endpoint.region").map(str::to_owned))
+                .or_else(|| setting(&["AWS_REGION", "AWS_DEFAULT_REGION"], "region"))
                 .unwrap_or_else(|| "us-east-1".into()),
-            endpoint: setting(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"], "endpoint_url"),
+            endpoint: hadoop_endpoint(hadoop)?
+                .or_else(|| setting(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"], "endpoint_url")),
             authorities: authorities.transpose()?,
         })
     }
 }
 
 impl Keys {
-    fn find(profile: &Profile) -> Result<Option<Self>> {
-        if let Some(keys) = Self::from_settings(|key| variable(&key.to_uppercase()))? {
-            return Ok(Some(keys));
-        }
-        if let Some(keys) = Self::from_settings(|key| profile.get(key).cloned())? {
-            return Ok(Some(keys));
-        }
-        profile.get("credential_process").map(|command| Self::from_command(command)).transpose()
+    fn find(hadoop: &Properties, profile: &Profile) -> Result<Option<Self>> {
+        const IN_HADOOP: KeyNames =
+            ["fs.s3a.access.key", "fs.s3a.secret.key", "fs.s3a.session.token"];
+        const VARIABLES: KeyNames =
+            ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+        const IN_PROFILE: KeyNames =
+            ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"];
+        let sources = [
+            Self::named(IN_HADOOP, |name| hadoop.word(name).map(str::to_owned)),
+            Self::named(VARIABLES, variable),
+            Self::named(IN_PROFILE, |name| profile.get(name).cloned()),
+        ];
+        let from_command = || Some(Self::from_command(profile.get("credential_process")?));
+        sources.into_iter().flatten().next().or_else(from_command).transpose()
     }
 
-    fn from_settings(get: impl Fn(&str) -> Option<String>) -> Result<Option<Self>> {
-        match (get("aws_access_key_id"), get("aws_secret_access_key")) {
-            (Some(id), Some(secret)) => {
-                Ok(Some(Self { id, secret, session: get("aws_session_token"), renewal: None }))
+    fn named(names: KeyNames, get: impl Fn(&str) -> Option<String>) -> Option<Result<Self>> {
+        match names.map(get) {
+            [Some(id), Some(secret), session] => {
+                Some(Ok(Self { id, secret, session, renewal: None }))
             }
-            (None, None) => Ok(None),
-            _ => bail!("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set"),
+            [None, None, _] => None,
+            _ => Some(Err(anyhow!("only one of {} and {} is set", names[0], names[1]))),
         }
     }
 
@@ -112,6 +124,15 @@ impl Keys {
         }
         Ok(())
     }
+}
+
+/// Hadoop lets an endpoint go without a scheme.
+fn hadoop_endpoint(hadoop: &Properties) -> Result<Option<String>> {
+    let is_plain = hadoop.flag("fs.s3a.connection.ssl.enabled")? == Some(false);
+    Ok(hadoop.word("fs.s3a.endpoint").map(|endpoint| match endpoint.contains("://") {
+        true => endpoint.to_owned(),
+        false => format!("{}://{endpoint}", if is_plain { "http" } else { "https" }),
+    }))
 }
 
 fn variable(name: &str) -> Option<String> {

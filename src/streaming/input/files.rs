@@ -5,10 +5,10 @@ use std::ffi::OsStr;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{InputFormat, glob};
+use crate::format::properties::Properties;
 use crate::input::{Input, Side};
 use crate::storage::{Kind, Location, Status};
 use crate::streaming::paths;
-use crate::streaming::properties::Properties;
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const IGNORE_FOLDERS: &str =

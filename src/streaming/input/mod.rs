@@ -18,7 +18,7 @@ use self::sequence::{Conversion, SequenceRecords};
 use self::text::{LineRecords, LineRules, Lines};
 use self::xml::{Tags, XmlRecords};
 use super::classes::{self, Known};
-use super::properties::Properties;
+use crate::format::properties::Properties;
 use crate::input::{RecordReader, Split};
 use crate::job::Usage;
 

@@ -7,9 +7,9 @@ use bstr::ByteSlice;
 
 use super::text::{LineRules, Lines};
 use super::{InputFormat, sequence};
+use crate::format::properties::Properties;
 use crate::input::{Input, MAX_SPLITS, Source, Split, even_cuts};
 use crate::job::{Codec, Compression, Usage};
-use crate::streaming::properties::Properties;
 use crate::streaming::window;
 
 const LOCAL_BLOCK: u64 = 32 << 20;

@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
 use super::reader::{Gathered, Records};
+use crate::format::properties::Properties;
 use crate::format::writable::{Datum, Writable};
 use crate::input::{Source, Split};
 use crate::job::{BadData, Compression};
-use crate::streaming::properties::Properties;
 use crate::streaming::{lines, window};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";

@@ -5,10 +5,10 @@ use bstr::ByteSlice;
 
 use super::READER;
 use super::reader::{Gathered, Records};
+use crate::format::properties::Properties;
 use crate::format::writable::Datum;
 use crate::input::{Source, Split};
 use crate::job::{BadData, Compression, Usage, excerpt};
-use crate::streaming::properties::Properties;
 use crate::streaming::window;
 
 /// What a record starts and ends with.

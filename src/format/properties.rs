@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::RangeBounds;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::format::job_xml;
+use super::job_xml;
 use crate::job::Usage;
 
 /// Each line has an old name, a tab and the current name.
@@ -33,13 +33,15 @@ impl From<BTreeMap<String, String>> for Properties {
 }
 
 impl Properties {
-    /// Those of the site files in `$HADOOP_CONF_DIR`, if it is set, and the user's name.
+    /// Those of the site files in `$HADOOP_CONF_DIR` or under `$HADOOP_HOME`, and the user's name.
     pub fn of_site() -> Result<Self> {
         let mut properties = Self::default();
         let user = ["HADOOP_USER_NAME", "USER", "LOGNAME"].iter().find_map(|it| env::var(it).ok());
         user.into_iter().for_each(|user| properties.set("mapreduce.job.user.name", user));
-        if let Some(folder) = env::var_os("HADOOP_CONF_DIR").filter(|folder| !folder.is_empty()) {
-            let files = ["core-site.xml", "mapred-site.xml"].map(|it| Path::new(&folder).join(it));
+        let folder = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+        let usual = || Some(folder("HADOOP_HOME")?.join("etc/hadoop"));
+        if let Some(folder) = folder("HADOOP_CONF_DIR").or_else(usual) {
+            let files = ["core-site.xml", "mapred-site.xml"].map(|it| folder.join(it));
             files.iter().filter(|file| file.exists()).try_for_each(|file| properties.load(file))?;
         }
         Ok(properties)

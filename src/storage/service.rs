@@ -54,13 +54,13 @@ impl Access {
     }
 
     /// Makes a Hadoop job's properties win over the usual settings. Those of S3 are taken out of
-    /// `properties`, since they may be keys, and a Kerberos ticket sets the user's name.
+    /// `properties`, since they may be keys, and the user gets the name that HDFS knows.
     pub fn configure(properties: &mut Properties) -> Result<()> {
         let mut services = services();
         services.overrides = properties.expanded()?;
         properties.take_prefixed("fs.s3a.")?;
         #[cfg(feature = "hdfs")]
-        if properties.word("hadoop.security.authentication") == Some("kerberos") {
+        if properties.word("fs.defaultFS").is_some_and(|uri| uri.starts_with("hdfs:")) {
             properties.set("user.name", &services.site()?.user);
         }
         Ok(())

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::classes::{self, Known};
 use crate::driver::Settings;
-use crate::job::{Codec, CommandSettings, CopySettings, SortSettings, Usage};
 use crate::format::properties::Properties;
+use crate::job::{Codec, CommandSettings, CopySettings, SortSettings, Usage};
 use crate::shuffle::Timeouts;
 
 /// Linux starts no program that has a longer variable.

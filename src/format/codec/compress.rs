@@ -4,11 +4,15 @@ use std::io::{self, Write};
 
 use bzip2::write::BzEncoder;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use liblzma::stream::{Check, Filters, LzmaOptions, Stream as XzStream};
 use liblzma::write::XzEncoder;
 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 
 use super::hadoop_blocks::{BlockEncoder, Chunks};
 use crate::job::Codec;
+
+/// Streams are short, and the encoder takes eleven times this much memory.
+const XZ_DICTIONARY: u32 = 1 << 20;
 
 impl Codec {
     /// Compresses as hard as the format's own command does by default.
@@ -68,7 +72,13 @@ impl Compressor {
                 encoder.include_checksum(true)?;
                 Box::new(encoder)
             }
-            Codec::Xz => Box::new(XzEncoder::new(out, level)),
+            Codec::Xz => {
+                let mut options = LzmaOptions::new_preset(level)?;
+                let mut filters = Filters::new();
+                filters.lzma2(options.dict_size(XZ_DICTIONARY));
+                let stream = XzStream::new_stream_encoder(&filters, Check::Crc64)?;
+                Box::new(XzEncoder::new_stream(out, stream))
+            }
             Codec::Lz4 => {
                 // Left to itself, the encoder picks a block size from the first push.
                 let frame = FrameInfo::new().block_size(BlockSize::Max256KB);

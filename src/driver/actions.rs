@@ -36,7 +36,13 @@ impl Driver<'_> {
     fn launch(&mut self, id: AttemptId, worker: WorkerId, twin: bool) -> Result<()> {
         let TaskId { kind, number } = id.task;
         let (work, sharing) = match kind {
-            TaskKind::Map if self.maps.is_fed() => (self.maps.work(number)?, usize::MAX),
+            TaskKind::Map if self.maps.is_fed() => {
+                let explained = |error: anyhow::Error| match self.troubles.get(&id.task) {
+                    Some((trouble, _)) => error.context(trouble.fault.message.clone()),
+                    None => error,
+                };
+                (self.maps.work(number).map_err(explained)?, usize::MAX)
+            }
             TaskKind::Map => (self.maps.work(number)?, self.maps.len() as usize),
             TaskKind::Reduce => {
                 self.crew.inform(worker);

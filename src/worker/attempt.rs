@@ -234,15 +234,17 @@ impl Worker {
         product: &mut Product,
     ) -> Result<()> {
         let path = top.join(name);
-        if path.is_dir() {
-            return fs::read_dir(&path)?.try_for_each(|entry| {
+        let blame = || format!("cannot read {path:?}");
+        let found = fs::metadata(&path).with_context(blame)?;
+        if found.is_dir() {
+            return fs::read_dir(&path).with_context(blame)?.try_for_each(|entry| {
                 self.send_side_files(id, top, &name.join(entry?.file_name()), product)
             });
         }
         let homeless =
             format!("a task wrote the side file {name:?}, which needs an output folder (-o)");
         ensure!(self.setup.output.is_some(), BadData(homeless));
-        ensure!(path.is_file(), BadData(format!("the side file {name:?} is not a regular file")));
+        ensure!(found.is_file(), BadData(format!("the side file {name:?} is not a regular file")));
         let send = || -> Result<Receipt> {
             let mut draft = (self.around.drafts)(id, name.into())?;
             io::copy(&mut File::open(&path)?, &mut draft)?;

@@ -23,6 +23,8 @@ pub enum Kind {
     Sync,
     Rename,
     MakeFolder,
+    Remove,
+    Inspect,
 }
 
 /// Which argument names a call's file.
@@ -47,12 +49,16 @@ const CALLS: &[(c_long, Kind, Argument)] = &[
     (libc::SYS_fdatasync, Kind::Sync, Argument::Descriptor(0)),
     (libc::SYS_renameat2, Kind::Rename, Argument::Path(3)),
     (libc::SYS_mkdirat, Kind::MakeFolder, Argument::Path(1)),
+    (libc::SYS_unlinkat, Kind::Remove, Argument::Path(1)),
+    (libc::SYS_statx, Kind::Inspect, Argument::Path(1)),
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     (libc::SYS_renameat, Kind::Rename, Argument::Path(3)),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_rename, Kind::Rename, Argument::Path(1)),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_mkdir, Kind::MakeFolder, Argument::Path(0)),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_unlink, Kind::Remove, Argument::Path(0)),
 ];
 
 /// A call that one of mrkit's own processes is about to make.

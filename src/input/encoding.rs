@@ -7,7 +7,7 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use crate::job::BadData;
 
 /// How many bytes [`foreign_kind`] wants to see.
-pub(super) const HEAD_BYTES: usize = 256;
+pub(super) const HEAD_BYTES: usize = 272;
 
 /// What the input is, and what to do about it, if it is no text that can be read.
 pub(super) fn foreign_kind(head: &[u8], ends_at_nul: bool) -> Option<&'static str> {
@@ -18,6 +18,8 @@ pub(super) fn foreign_kind(head: &[u8], ends_at_nul: bool) -> Option<&'static st
         [b'P', b'K', 3, 4, ..] => Some("a zip archive or a workbook; unpack it, or save it as CSV"),
         [0xd0, 0xcf, 0x11, 0xe0, 0xa1, 0xb1, ..] => Some("an Office document; save it as CSV"),
         [b'P', b'A', b'R', b'1', 0x15, ..] => Some("a Parquet file; export it as CSV"),
+        [b'S', b'E', b'Q', 6, ..] => Some("a SequenceFile; mr-dump prints its records"),
+        _ if is_tar(head) => Some("a tar archive; unpack it, or pipe it through tar -xO"),
         _ if ends_at_nul || Encoding::for_bom(head).is_some() => None,
         _ if looks_like_utf16(head, u16::from_le_bytes) => {
             Some("UTF-16 without a byte order mark; convert it with iconv -f UTF-16LE -t UTF-8")
@@ -27,6 +29,10 @@ pub(super) fn foreign_kind(head: &[u8], ends_at_nul: bool) -> Option<&'static st
         }
         _ => None,
     }
+}
+
+fn is_tar(head: &[u8]) -> bool {
+    matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"))
 }
 
 /// Text in any script has some ASCII, if only its line ends, and no control characters.

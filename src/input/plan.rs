@@ -23,7 +23,7 @@ pub struct Plan {
     pub shape: Shape,
     /// The shape of a join's right side.
     pub right_shape: Option<Shape>,
-    /// For each file that was left out on request, a message that names it and says why.
+    /// What the user should know was left out: bad files on request, and a doubtful title.
     pub skipped: Vec<String>,
 }
 
@@ -66,7 +66,9 @@ pub fn plan_listed(
         }
     }
     check_count(splits.len() as u64)?;
-    Ok(Plan { skipped, ..Plan::new(splits, pipes, format)? })
+    let mut plan = Plan::new(splits, pipes, format)?;
+    plan.skipped.extend(skipped);
+    Ok(plan)
 }
 
 fn check_count(splits: u64) -> Result<()> {
@@ -187,6 +189,7 @@ impl Plan {
         }
         // Returns whether the search is over.
         let mut learn = |text: &mut Text, preamble: &Preamble| -> Result<bool> {
+            self.skipped.extend(preamble.doubtful_title(text, format));
             if header.comments.is_empty() {
                 header.comments.clone_from(&preamble.header.comments);
             }

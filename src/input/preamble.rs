@@ -7,7 +7,7 @@ use super::Split;
 use super::csv::{self, Table};
 use super::framing::{self, Framing};
 use super::text::Text;
-use crate::job::{Format, Header, InputFormat, MAX_RECORD_BYTES, Shape};
+use crate::job::{Format, Header, InputFormat, MAX_RECORD_BYTES, Shape, excerpt};
 use crate::key::{MAX_FIELDS, stored_fields};
 
 /// The most bytes of leading comments. They travel with the job to every task.
@@ -51,6 +51,17 @@ impl Preamble {
         };
         header.columns = table.as_ref().map(|table| table.columns.clone());
         Ok(Self { header, table, end: text.source().position(), origin })
+    }
+
+    /// Describes a title that could have been the header. Later files need no such notice, since
+    /// their names must match these.
+    pub(super) fn doubtful_title(&self, text: &Text, format: &InputFormat) -> Option<String> {
+        self.table.as_ref().filter(|table| table.has_close_title)?;
+        Some(format!(
+            "the title of {}: the header is {} (--header-line N names another)",
+            text.source().name(),
+            excerpt(format.shape(self.header.clone()).header_row().trim_ascii_end())
+        ))
     }
 
     /// How to turn this input's records into those of `shape`, or why that cannot be done.

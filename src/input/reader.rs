@@ -123,6 +123,7 @@ impl<'a> Records<'a> {
                 return Ok(true);
             } else if held.len() <= view {
                 self.text.fill()?;
+                view = self.text.bytes().len().clamp(view, MAX_VIEW);
             } else if view < MAX_VIEW {
                 view = MAX_VIEW.min(view + view / 2);
             } else {

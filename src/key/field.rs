@@ -91,13 +91,13 @@ impl Field {
     }
 }
 
-/// An exact match wins over one that ignores case and surrounding spaces.
+/// An exact match wins. One that ignores case and surrounding spaces must be the only one.
 fn find_column(name: &str, columns: &[BString]) -> Option<usize> {
     let loose = |name: &str| name.trim().to_lowercase();
+    let mut near =
+        (0..columns.len()).filter(|&at| loose(&columns[at].to_str_lossy()) == loose(name));
     let exact = columns.iter().position(|column| column == name);
-    exact.or_else(|| {
-        (columns.iter()).position(|column| loose(&column.to_str_lossy()) == loose(name))
-    })
+    exact.or_else(|| near.next().filter(|_| near.next().is_none()))
 }
 
 /// A field of a key, and how it compares.

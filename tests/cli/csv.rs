@@ -85,6 +85,7 @@ fn cut_and_grep_keep_it_csv() {
     let mapped = |map| Job { map, reducer: "", ..BY_SHOP };
     mapped("-m ':cut amount,1' -k amount:nr")
         .prints(&sandbox, "amount,shop\n7,\"far, south\"\n2,north\n1.50,north\n");
+    mapped("-m ':cut 0' -k none").prints(&sandbox, SALES);
     mapped("-m ':grep ^c'").prints(&sandbox, SALES.split_once("\"far").unwrap().0);
 
     let notes = "note\n\"\"\n\"a, \"\"b\"\"\nc\"\nd\n";
@@ -123,6 +124,23 @@ fn an_unknown_column_lists_the_known() {
         Job { map, ..BY_SHOP }.fails(&sandbox, &["no column", known]);
     }
     Job { reducer: ":sum price", ..BY_SHOP }.fails(&sandbox, &["no column \"price\"", known]);
+}
+
+#[test]
+fn a_name_that_fits_two_columns_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "Shop,SHOP\na,b\n");
+    BY_SHOP.fails(&sandbox, &["no column \"shop\"; the columns are \"Shop\", \"SHOP\""]);
+}
+
+#[test]
+fn a_title_that_could_be_the_header_is_not_dropped_quietly() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "place\nBergen, Norway\nPorto, Portugal\n");
+    let stderr = sandbox.run("mr-run a.csv --format csv").stderr;
+    assert!(stderr.contains("a.csv: the header is \"Bergen,Norway\" (--header-line"), "{stderr}");
+    sandbox.write("a.csv", format!("Sales\n\n{SALES}"));
+    assert_eq!(sandbox.run("mr-run a.csv --format csv").stderr, "");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::row::Row;
-use super::{Dialect, Table};
+use super::{Dialect, Table, without_line_end};
 use crate::input::framing::Flaw;
 use crate::input::preamble::Origin;
 use crate::input::text::Text;
@@ -78,7 +78,7 @@ fn first_row(
         HeaderRow::Absent => (vec![BString::default(); row.len()], 0),
         _ => (row.fields().map(BString::from).collect(), len),
     };
-    Ok(Some((Table { dialect, columns, stored_width: row.len(), has_line_feeds: true }, len)))
+    Ok(Some((Table::new(dialect, columns), len)))
 }
 
 /// The table and the offset of its data, or `None` if `head` shows too little.
@@ -232,10 +232,9 @@ impl Sample {
         let flaw = |message| Flaw { offset: place.start, message };
         let data = || self.rows[first + 1..].iter().map(|(row, _)| row);
         let mut table = Table {
-            dialect: self.dialect,
-            columns: vec![BString::default(); row.len()],
-            stored_width: row.len(),
             has_line_feeds: !head[..place.end].ends_with(b"\r"),
+            has_close_title: first > 0 && self.rows[first - 1].1.end == place.start,
+            ..Table::new(self.dialect, vec![BString::default(); row.len()])
         };
         if options.header == HeaderRow::Absent {
             return Ok((table, place.start));
@@ -275,6 +274,9 @@ impl Sample {
             && is_unused(row.len())
         {
             table.stored_width += 1;
+        }
+        if options.header == HeaderRow::Detect && filled(row) > 1 {
+            table.repeatable_header = Some(without_line_end(&head[place.clone()]).into());
         }
         settle_repeats(&mut table.columns, options.number_repeats).map_err(flaw)?;
         Ok((table, place.end))

@@ -42,6 +42,35 @@ pub(super) struct Table {
     stored_width: usize,
     /// False if rows end at CR alone.
     pub(super) has_line_feeds: bool,
+    /// The header row as it is stored, if a row that repeats it is a header too, as after `cat`.
+    repeatable_header: Option<BString>,
+    /// Set if a title stands right above the header, where it could be a header itself.
+    pub(super) has_close_title: bool,
+}
+
+impl Table {
+    fn new(dialect: Dialect, columns: Vec<BString>) -> Self {
+        Self {
+            dialect,
+            stored_width: columns.len(),
+            columns,
+            has_line_feeds: true,
+            repeatable_header: None,
+            has_close_title: false,
+        }
+    }
+
+    fn is_header(&self, stored: &[u8]) -> bool {
+        self.repeatable_header.as_ref().is_some_and(|header| {
+            let row = stored.strip_prefix("\u{feff}".as_bytes()).unwrap_or(stored);
+            without_line_end(row) == header
+        })
+    }
+}
+
+fn without_line_end(row: &[u8]) -> &[u8] {
+    let row = row.strip_suffix(b"\n").unwrap_or(row);
+    row.strip_suffix(b"\r").unwrap_or(row)
 }
 
 /// The framing of one file's rows.
@@ -70,8 +99,7 @@ impl Rows {
         let order = match_columns(wanted, &table.columns, ragged_rows)?;
         let in_order = order.iter().copied().eq((0..table.stored_width).map(Some));
         let separator = shape.syntax.separator()[0];
-        let scanner = (in_order && !table.dialect.padded)
-            .then(|| Scanner::new(table.dialect, separator, order.len()));
+        let scanner = (in_order && !table.dialect.padded).then(|| Scanner::new(table, separator));
         let (table, keeps_blank_rows) = (table.clone(), origin == Origin::Program);
         Ok(Self { table, separator, ragged_rows, keeps_blank_rows, order, scanner })
     }
@@ -80,6 +108,9 @@ impl Rows {
     fn admit(&self, row: &Row, stored: &[u8]) -> Result<bool, String> {
         let (found, width) = (row.len(), self.table.columns.len());
         if row.is_blank() && !(self.keeps_blank_rows && found == width) {
+            return Ok(false);
+        }
+        if self.table.is_header(stored) {
             return Ok(false);
         }
         let loses_values = row.fields().skip(width).any(|field| !field.is_empty());

@@ -3,9 +3,9 @@
 //! It takes rows that need no change, and those that need only bytes dropped (the CR of CRLF,
 //! needless quotes) or their separator replaced. It stops before any other row and judges none.
 
-use super::Dialect;
+use super::{Dialect, Table};
 use crate::input::framing::Framed;
-use crate::key::scan::{Window, between_pairs};
+use crate::key::scan::{Window, between_pairs, word};
 
 /// Checks the rows of one file.
 pub(super) struct Scanner {
@@ -13,6 +13,9 @@ pub(super) struct Scanner {
     /// The separator that rows are to have.
     target: u8,
     width: usize,
+    /// The length and the value of the last bytes of the header, up to its line end. A row that
+    /// ends alike may be the header again.
+    header_end: (usize, u128),
 }
 
 /// A run of rows that the scanner took.
@@ -80,8 +83,20 @@ fn below(offset: usize) -> u64 {
 }
 
 impl Scanner {
-    pub(super) fn new(dialect: Dialect, target: u8, width: usize) -> Self {
-        Self { dialect, target, width }
+    pub(super) fn new(table: &Table, target: u8) -> Self {
+        // Without a header, a byte that no row ends in.
+        let header = table.repeatable_header.as_ref().map_or(&b"\n"[..], |it| it);
+        let end = &header[header.len().saturating_sub(16)..];
+        let (dialect, width) = (table.dialect, table.stored_width);
+        Self { dialect, target, width, header_end: (end.len(), word(end)) }
+    }
+
+    /// Whether the last row of `text`, which stops before its line feed, ends as the header does.
+    #[inline(always)]
+    fn may_be_header(&self, text: &[u8]) -> bool {
+        let (len, value) = self.header_end;
+        let end = text.len() - usize::from(text.last() == Some(&b'\r'));
+        word(&text[end.saturating_sub(len)..end]) == value
     }
 
     /// Takes rows of `text` from the offset `from`, to which `out` has been framed.
@@ -172,7 +187,8 @@ impl Scanner {
 
             // `separators` is the count in the current row, less those in this window before it.
             for at in offsets(lf & odd.wrapping_sub(1) & !odd) {
-                if separators + (sep & below(at)).count_ones() as isize != self.width as isize - 1 {
+                let found = separators + (sep & below(at)).count_ones() as isize;
+                if found != self.width as isize - 1 || self.may_be_header(&text[..base + at]) {
                     return run;
                 }
                 separators -= self.width as isize - 1;

@@ -97,6 +97,8 @@ fn spreadsheets_habits_change_nothing() {
         "shop;amount\r\nnorth;12\r\nsouth, far;7\r\n",
         "shop|amount\nnorth|12\nsouth, far|7\n",
         "shop,amount\rnorth,12\r\"south, far\",7\r",
+        "shop,amount\nnorth,12\nshop,amount\n\"south, far\",7\nshop,amount",
+        "\u{feff}\"shop\";amount\r\nnorth;12\r\n\u{feff}\"shop\";amount\r\nsouth, far;7\r\n",
         "sep=;\r\nshop;amount\r\nnorth;12\r\nsouth, far;7",
         "Sales 2026\n\nshop,amount\nnorth,12\n\"south, far\",7\n",
         "Sales,\n,\nshop,amount\nnorth,12\n,\n\"south, far\",7\n,\n",
@@ -141,6 +143,8 @@ fn flags_settle_ambiguity() {
         ("a,a,a_2\nx,y,z\n", numbered, "a,a_3,a_2\n", &["x,y,z"]),
         ("x,1\ny,2\n", header(HeaderRow::Absent), "", &["x,1", "y,2"]),
         ("id,1\ny,2\n", line(1), "id,1\n", &["y,2"]),
+        ("a,b\na,b\n", line(1), "a,b\n", &["a,b"]),
+        ("word\nword\n", header(HeaderRow::Detect), "word\n", &["word"]),
         ("by,me\r\n\r\na,b\r\ny,2\r\n", line(3), "a,b\n", &["y,2"]),
         ("id,2025\ny,2\n", header(HeaderRow::Detect), "id,2025\n", &["y,2"]),
     ] {

@@ -177,6 +177,7 @@ fn what_is_no_text_is_named() {
         (&utf16(lines, u16::to_be_bytes)[2..], "iconv -f UTF-16BE"),
         (&utf16(lines, u16::to_le_bytes)[..9], "is truncated or is not UTF-16"),
         (b"PK\x03\x04\x14\0", "a zip archive or a workbook"),
+        (&[&[0; 257], &b"ustar  \0"[..]].concat(), "a tar archive"),
         (b"a\rb\rc\r", "lines end at CR alone"),
     ] {
         Case::new("input", stored, &InputFormat::default()).assert_fails([1, 5, 100], phrase);

@@ -17,9 +17,15 @@ pub struct Cut {
 impl Cut {
     /// The mapper, and the shape of what it emits.
     pub fn new(list: &str, shape: &Shape, rules: FieldRules) -> Result<(Self, Shape)> {
-        let mut fields = Vec::new();
+        let (mut fields, is_csv) = (Vec::new(), matches!(shape.syntax, Syntax::Csv(_)));
         for item in list.split(',') {
-            fields.extend(Field::resolve_range(item, shape)?);
+            match (Field::resolve_range(item, shape)?, &shape.header.columns) {
+                // As one field, a row of CSV would be quoted.
+                (named, Some(columns)) if is_csv && named == [Field::Whole] => {
+                    fields.extend((0..columns.len()).map(Field::At));
+                }
+                (named, _) => fields.extend(named),
+            }
         }
         let mut reader = FieldReader::new(shape, rules);
         let slots = fields.iter().map(|field| reader.want(field)).collect::<Result<_>>()?;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::preamble::{Origin, Preamble, unnamed_columns};
 use super::settings::even_cuts;
 use super::text::Text;
-use super::{Input, Inputs, Pipe, Side, Split, SplitSettings, cuts, list, open};
+use super::{Input, Inputs, Pipe, PipeSplits, Side, Split, SplitSettings, cuts, list, open};
 use crate::job::{Format, Header, InputFormat, Shape, Usage};
 use crate::storage::{Kind, Location};
 
@@ -160,7 +160,7 @@ impl Plan {
     pub fn into_splits(self) -> impl Iterator<Item = Result<Split>> + Send {
         let mut splits = self.splits.into_iter();
         let mut pipes = self.pipes.into_iter().peekable();
-        let (mut position, mut current) = (0, None::<super::PipeSplits>);
+        let (mut position, mut current) = (0, None::<PipeSplits>);
         std::iter::from_fn(move || {
             loop {
                 if let Some(split) = current.as_mut().and_then(Iterator::next) {

@@ -1,23 +1,22 @@
-//! Working out a file's separator, header and width from its first rows.
+//! Working out a file's dialect, header and width from its first rows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::columns::settle_repeats;
 use super::row::Row;
+use super::separator::{guess_separator, is_padded};
 use super::{Dialect, Table, without_line_end};
 use crate::input::framing::Flaw;
 use crate::input::preamble::Origin;
 use crate::input::text::Text;
 use crate::job::{CsvOptions, HeaderRow, InputFormat, excerpt};
 
-/// The separators that are recognised. The last one never wins a tie.
-const SEPARATORS: [u8; 4] = *b",;\t|";
-
 /// How many rows that are not blank are looked at, if they are within the bytes below.
-const SAMPLE_ROWS: usize = 200;
+pub(super) const SAMPLE_ROWS: usize = 200;
 const SAMPLE_BYTES: usize = 64 << 10;
 
 /// The sample grows this far in search of a few whole rows.
@@ -109,54 +108,11 @@ fn detect(head: &[u8], at_end: bool, format: &InputFormat) -> Result<Option<(Tab
     sample.table(head, first, &format.csv).map(Some)
 }
 
-/// Picks the separator that gives the most rows of one width.
-fn guess_separator(head: &[u8], quotes: bool) -> Result<u8, Flaw> {
-    // Building a reader takes longer than reading a small file.
-    let occurs = |separator: &u8| head.find_byte(*separator).is_some();
-    if !SEPARATORS[1..].iter().any(occurs) {
-        return Ok(b',');
-    }
-    let score = |&separator: &u8| {
-        let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(separator).quoting(quotes).has_headers(false).flexible(true);
-        let rows = builder.from_reader(head).into_byte_records().map_while(Result::ok);
-        let rows = rows.filter(|row| !row.as_slice().trim_ascii().is_empty() || row.len() > 1);
-        let widths: Vec<usize> = rows.take(SAMPLE_ROWS).map(|row| row.len()).collect();
-        let (_, agreeing) = commonest(widths.iter().copied().filter(|&width| width > 1));
-        // A few separators in a single column are text.
-        if 2 * widths.iter().filter(|&&width| width == 1).count() > widths.len() + 4 {
-            0
-        } else {
-            agreeing
-        }
-    };
-    let scores = SEPARATORS.each_ref().map(|it| if occurs(it) { score(it) } else { 0 });
-    let best = scores.into_iter().max().unwrap_or(0);
-    let mut winners = SEPARATORS.into_iter().zip(scores).filter(|&(_, score)| score == best);
-    match (winners.next(), winners.next()) {
-        (Some((one, _)), Some((other, _))) if best > 0 && other != b'|' => {
-            let (one, other) = (excerpt(&[one]), excerpt(&[other]));
-            let message = format!("fields may be separated by {one} or by {other}; -t says which");
-            Err(Flaw { offset: 0, message })
-        }
-        (first, _) => Ok(first.map_or(b',', |(separator, _)| separator)),
-    }
-}
-
 /// The commonest value, the greatest of equals, and how often it occurs.
-fn commonest(values: impl Iterator<Item = usize>) -> (usize, usize) {
+pub(super) fn commonest(values: impl Iterator<Item = usize>) -> (usize, usize) {
     let mut counts = BTreeMap::new();
     values.for_each(|value| *counts.entry(value).or_default() += 1);
     counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default()
-}
-
-/// Whether a space follows every separator of the row.
-fn is_padded(row: &[u8], separator: u8) -> bool {
-    let unquoted = row.split_str("\"").step_by(2);
-    let mut pieces = unquoted.flat_map(|text| text.split(move |&byte| byte == separator).skip(1));
-    separator != b' '
-        && pieces.next().is_some_and(|piece| piece.starts_with(b" "))
-        && pieces.all(|piece| piece.starts_with(b" "))
 }
 
 fn filled(row: &Row) -> usize {
@@ -222,6 +178,29 @@ impl Sample {
         Some(if is_set_off { after_block } else { after_titles })
     }
 
+    /// Refuses to take the row `first` for the header if it may well be data.
+    fn check_header(&self, head: &[u8], first: usize) -> Result<(), String> {
+        let ((row, place), below) = (&self.rows[first], &self.rows[first + 1..]);
+        let is_year = |field: &[u8]| matches!(field.trim_ascii(), [b'1' | b'2', b'0' | b'9', _, _]);
+        let is_data = |field: &[u8]| is_number(field) && !is_year(field);
+        let heads_numbers = |(at, name)| {
+            is_data(name) && below.iter().any(|(row, _)| row.get(at).is_some_and(is_number))
+        };
+        let numbers = row.fields().filter(|field| is_number(field)).count();
+        // Below a title only a row of names is believed, or the title may be a header itself.
+        let problem = if first > 0 && (numbers == filled(row) || row.fields().any(is_data)) {
+            "does not look like a header, and the rows above it are too narrow to be one \
+             (--header-line N says where it is, and -t names the separator)"
+        } else if row.fields().enumerate().any(heads_numbers) {
+            "looks like data, not like a header (--no-header takes it as data, and \
+             --header-line 1 as the header)"
+        } else {
+            return Ok(());
+        };
+        Err(format!("{} {problem}", excerpt(head[place.clone()].trim_ascii_end())))
+    }
+
+    /// The table whose header, or first row, is the row `first`, and the offset of its data.
     fn table(
         &self,
         head: &[u8],
@@ -239,25 +218,8 @@ impl Sample {
         if options.header == HeaderRow::Absent {
             return Ok((table, place.start));
         }
-        // Below a title only a row of names is believed, or the title may be a header itself.
-        let numbers = row.fields().filter(|field| is_number(field)).count();
-        let is_year = |field: &[u8]| matches!(field.trim_ascii(), [b'1' | b'2', b'0' | b'9', _, _]);
-        let is_data = |field: &[u8]| is_number(field) && !is_year(field);
-        if first > 0 && (numbers == filled(row) || row.fields().any(is_data)) {
-            return Err(flaw(format!(
-                "{} does not look like a header, and the rows above it are too narrow to be one \
-                 (--header-line N says where it is, and -t names the separator)",
-                excerpt(head[place.clone()].trim_ascii_end())
-            )));
-        }
-        let heads_numbers =
-            |(at, name)| is_data(name) && data().any(|row| row.get(at).is_some_and(is_number));
-        if options.header == HeaderRow::Detect && row.fields().enumerate().any(heads_numbers) {
-            return Err(flaw(format!(
-                "{} looks like data, not like a header (--no-header takes it as data, and \
-                 --header-line 1 as the header)",
-                excerpt(head[place.clone()].trim_ascii_end())
-            )));
+        if options.header == HeaderRow::Detect {
+            self.check_header(head, first).map_err(flaw)?;
         }
         table.columns = row.fields().map(|name| name.trim_ascii().into()).collect();
 
@@ -281,29 +243,4 @@ impl Sample {
         settle_repeats(&mut table.columns, options.number_repeats).map_err(flaw)?;
         Ok((table, place.end))
     }
-}
-
-fn settle_repeats(names: &mut [BString], numbers_them: bool) -> Result<(), String> {
-    let mut taken: HashSet<BString> = names.iter().cloned().collect();
-    let mut seen = std::collections::HashMap::<BString, usize>::new();
-    for name in names.iter_mut().filter(|name| !name.is_empty()) {
-        let count = seen.entry(name.clone()).or_default();
-        *count += 1;
-        if *count > 1 && !numbers_them {
-            return Err(format!(
-                "the header has the column {} twice (--number-repeats adds _2 to the second; \
-                 --no-header takes this row as data)",
-                excerpt(name)
-            ));
-        }
-        while *count > 1 {
-            let numbered = BString::from([name, format!("_{count}").as_bytes()].concat());
-            if taken.insert(numbered.clone()) {
-                *name = numbered;
-                break;
-            }
-            *count += 1;
-        }
-    }
-    Ok(())
 }

@@ -4,13 +4,16 @@
 //! only if it must be. [`scan`] passes over rows that are like that already, or nearly so;
 //! [`row`] takes any other apart.
 
+mod columns;
 mod header;
 mod quotes;
 mod row;
 mod scan;
+mod separator;
 
 use bstr::BString;
 
+use self::columns::match_columns;
 use self::row::Row;
 use self::scan::Scanner;
 use super::framing::{Flaw, Framed, Framing};
@@ -164,47 +167,5 @@ impl Framing for Rows {
             scan::row_ends(if out.copied { &out.bytes } else { &text[..taken] }, &mut out.ends);
         }
         Ok(taken)
-    }
-}
-
-/// Finds each of the `wanted` names among those `found`: exactly, or else in any case.
-fn match_columns(
-    wanted: &[BString],
-    found: &[BString],
-    ragged_rows: RaggedRows,
-) -> Result<Vec<Option<usize>>, String> {
-    if wanted == found {
-        return Ok((0..found.len()).map(Some).collect());
-    }
-    let mut order = vec![None; wanted.len()];
-    let mut is_used = vec![false; found.len()];
-    let spellings: [fn(&BString) -> Vec<u8>; 2] =
-        [|name| name.to_vec(), |name| String::from_utf8_lossy(name).to_lowercase().into()];
-    for spelling in spellings {
-        let mut unused = std::collections::HashMap::<_, Vec<usize>>::new();
-        for at in (0..found.len()).rev().filter(|&at| !is_used[at]) {
-            unused.entry(spelling(&found[at])).or_default().push(at);
-        }
-        for (place, name) in order.iter_mut().zip(wanted).filter(|(place, _)| place.is_none()) {
-            *place = unused.get_mut(&spelling(name)).and_then(Vec::pop);
-            place.inspect(|&at| is_used[at] = true);
-        }
-    }
-    let column = |names: &[BString], at: usize| match names[at].is_empty() {
-        true => (at + 1).to_string(),
-        false => excerpt(&names[at]),
-    };
-    let (missing, extra) =
-        (order.iter().position(Option::is_none), is_used.iter().position(|it| !it));
-    match (missing, extra, ragged_rows) {
-        (_, Some(at), RaggedRows::Refuse | RaggedRows::Pad | RaggedRows::Skip) => Err(format!(
-            "it has a column {} that the first input lacks (--ragged-rows fit drops it)",
-            column(found, at)
-        )),
-        (Some(at), _, RaggedRows::Refuse | RaggedRows::Skip) => Err(format!(
-            "it lacks the first input's column {} (--ragged-rows pad leaves it empty)",
-            column(wanted, at)
-        )),
-        _ => Ok(order),
     }
 }

@@ -21,7 +21,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = mrkit-$(VERSION)-$(shell uname -m)-linux
 
 .PHONY: build demo install uninstall dist man lint rust ssh-bed fuzz
-.PHONY: test test-install test-hadoop test-lean test-ssh test-s3 test-slurm test-yarn
+.PHONY: test test-install test-hadoop test-lean test-report test-ssh test-s3 test-slurm test-yarn
 .PHONY: bench bench-ssh bench-scheduler bench-yarn
 
 build: $(BUILT)/completions
@@ -96,6 +96,10 @@ test-slurm: rust ssh-bed /usr/sbin/slurmctld
 
 test-yarn: rust target/tools/minicluster
 	$(call server_suite,yarn,$(call beside,tests/yarn/cluster.sh))
+
+test-report: rust
+	@command -v chromium >/dev/null || { apt-get update -qq && apt-get install -qq --no-install-recommends chromium; }
+	cargo test --locked --test report -- $(TESTS)
 
 ssh-bed:
 	@command -v /usr/sbin/sshd >/dev/null && command -v tc >/dev/null && command -v pgrep >/dev/null \

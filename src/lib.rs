@@ -42,6 +42,7 @@ pub mod input;
 pub mod job;
 pub mod key;
 pub mod program;
+pub mod report;
 pub mod schedule;
 pub mod shuffle;
 pub mod sort;

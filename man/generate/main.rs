@@ -23,6 +23,7 @@ fn tools() -> Vec<Command> {
         cli::reduce::Args::command(),
         cli::dump::Args::command(),
         cli::streaming::Args::command(),
+        cli::job::Args::command(),
     ]
 }
 

@@ -7,7 +7,7 @@ use clap::Parser;
 
 use super::stage::{self, Source};
 use super::{CommandFlags, FieldFlags, InputFlags, MapperFlags, ResourceFlags, SshFlags, Stdout};
-use crate::job::{Logic, SortSettings, TaskKind, Usage};
+use crate::job::{Codec, Job, Logic, SortSettings, TaskKind, Usage};
 use crate::program::{Application, Standard};
 use crate::task::{Attempt, print_mapped, run_map_only, write_in_order};
 
@@ -34,6 +34,14 @@ pub struct Args {
     #[arg(long = "input", value_name = "INPUT", num_args = 1..)]
     inputs: Vec<OsString>,
 
+    /// The number that commands are told for the first split, as $mapreduce_task_partition
+    #[arg(long, value_name = "N", default_value_t = 0, hide_short_help = true)]
+    first_split: u32,
+
+    /// Compress the result
+    #[arg(long, value_enum, value_name = "CODEC", hide_short_help = true)]
+    output_codec: Option<Codec>,
+
     #[command(flatten)]
     mapper: MapperFlags,
     #[command(flatten)]
@@ -58,6 +66,7 @@ pub fn run(args: Args) -> Result<()> {
     let logic =
         Logic { reducers: 0, rules: args.fields.rules()?, ..args.mapper.logic(source.format())? };
     let job = source.describe(stage::job(logic, SortSettings::default(), &args.commands));
+    let (job, first) = (Job { output_codec: args.output_codec, ..job }, args.first_split);
     ensure!(
         job.right_shape.is_none(),
         Usage("one pipe cannot carry both sides of a join; give them to mr-spill".into())
@@ -69,13 +78,14 @@ pub fn run(args: Args) -> Result<()> {
 
     // The headers that mappers print must be compared, which only one task can do.
     let Some(splits) = source.file_splits().filter(|_| attempt.pipeline.reshape.is_none()) else {
-        return print_mapped(&attempt, 0, source.into_inputs(&attempt.job), true, &mut Stdout)
+        return print_mapped(&attempt, first, source.into_inputs(&attempt.job), true, &mut Stdout)
             .map(drop);
     };
     let (threads, memory) = (attempt.threads, attempt.memory / attempt.threads);
     let attempt = Attempt { threads: 1, memory, ..attempt };
     write_in_order(splits.len().max(1), threads, memory / 2, &mut Stdout, |number, out| {
         let inputs = splits.get(number).map(|split| split.clone().into());
-        run_map_only(&attempt, number as u32, Vec::from_iter(inputs), number == 0, out).map(drop)
+        run_map_only(&attempt, first + number as u32, Vec::from_iter(inputs), number == 0, out)
+            .map(drop)
     })
 }

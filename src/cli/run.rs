@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args as Flags, Parser};
+use bstr::ByteSlice;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args as Flags, CommandFactory, Parser};
 
-use super::{CommandFlags, InputFlags, LogicFlags, RunFlags, SortFlags};
-use crate::driver::{OutputFolder, Shipped, Submission};
-use crate::input::SplitSize;
-use crate::job::{Codec, Counters, InputFormat, Job, JobId, Logic};
+use super::progress::{Style, warn};
+use super::script::{Script, plan_in_comments};
+use super::{CommandFlags, InputFlags, LogicFlags, RunFlags, SortFlags, Stdout};
+use crate::driver::{Outline, OutputFolder, Shipped, Submission};
+use crate::input::{Split, SplitSize};
+use crate::job::{Codec, Job, JobId, Logic, Program};
 use crate::program::{Application, Standard};
 use crate::storage::Location;
 
@@ -21,7 +26,7 @@ same output each time, the result does not depend on -j, -S, hosts, retries or -
 A command sees Hadoop's task variables, such as $mapreduce_map_input_file. Files that it leaves in \
 $mapreduce_task_output_dir join the output if its attempt wins. On stderr, \
 reporter:counter:GROUP,NAME,AMOUNT adds to a counter and reporter:status:TEXT sets its status; the \
-rest goes to the job's logs, in $XDG_STATE_HOME/mrkit or ~/.local/state/mrkit.
+rest goes to the job's logs, which mr-job prints.
 
 Examples:
   mr-run books/ -m :words -r :sum
@@ -35,24 +40,96 @@ pub struct Args {
     logic: LogicFlags,
     #[command(flatten)]
     job: JobFlags,
+    #[command(flatten)]
+    watching: WatchFlags,
 }
 
 /// Runs the job.
 pub fn run(args: Args) -> Result<()> {
-    args.run(&Standard::default())
+    // The stages are given flags as they were written, which `args` no longer knows.
+    args.execute(&Standard::default(), Some(&Args::command().get_matches()))
 }
 
 impl Args {
     /// Runs the job with the programs of `application`.
     pub fn run(self, application: &dyn Application) -> Result<()> {
-        self.job.run(application, |format| self.logic.logic(format)).map(drop)
+        self.execute(application, None)
+    }
+
+    fn execute(self, application: &dyn Application, given: Option<&ArgMatches>) -> Result<()> {
+        let logic = self.logic.logic(&self.job.input.format.checked()?)?;
+        let runner = self.job.run.runner()?;
+        let submission = self.job.submission(logic)?;
+        if given.is_some_and(|given| given.value_source("format") != Some(ValueSource::CommandLine))
+        {
+            misread_csv(&submission).iter().for_each(|warning| warn(warning));
+        }
+        let pipeline = application.pipeline(&submission.job)?;
+        let script = match given {
+            Some(given) => Script::of_arguments(&Self::command(), given, &submission, &pipeline),
+            None => Script::of_commands(&submission),
+        };
+        if !self.watching.dry_run {
+            return runner.run(submission, application, script, self.watching.style()).map(drop);
+        }
+        submission.check(runner.settings.resume)?;
+        let outline = Outline::new(&submission.job, &submission.plan, &pipeline);
+        let plan = plan_in_comments(&outline, submission.output.as_ref(), &runner.survey());
+        let commands = given.map(|_| script.whole(&submission)).unwrap_or_default();
+        Ok(Stdout.write_all((plan + &commands).as_bytes())?)
+    }
+}
+
+/// A warning if a CSV file is about to be read as lines, unless that does no harm.
+fn misread_csv(Submission { job, plan, .. }: &Submission) -> Option<String> {
+    let is_csv = |split: &&Split| {
+        let name = split.location.path().file_name().unwrap_or_default().to_ascii_lowercase();
+        name.as_encoded_bytes().split_str(".").skip(1).take(2).any(|suffix| suffix == b"csv")
+    };
+    let mut splits = plan.splits.iter().filter(is_csv);
+    let split = match job.logic.mapper {
+        // A command may know CSV, but only the first split of a file starts with the header.
+        Some(Program::Command(_)) => splits.find(|split| split.start > 0),
+        _ => splits.next(),
+    }?;
+    Some(format!(
+        "warning: {} is read as lines, with no header and no quoting; add --format csv, or \
+         --format lines if that is meant",
+        split.location
+    ))
+}
+
+/// What is shown of a job.
+#[derive(Flags, Clone, Debug)]
+#[command(next_help_heading = "Watching", about = None, long_about = None)]
+struct WatchFlags {
+    /// Print progress and advice as plain lines, also when stderr is no terminal
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Show neither progress nor advice
+    #[arg(short, long, conflicts_with = "verbose")]
+    quiet: bool,
+
+    /// Run nothing; print the plan, and a bash script that does the same with the stages
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
+impl WatchFlags {
+    fn style(&self) -> Style {
+        match self {
+            Self { verbose: true, .. } => Style::Lines,
+            Self { quiet: true, .. } => Style::Quiet,
+            _ => Style::Bars,
+        }
     }
 }
 
 /// All of `mr-run`'s arguments but those that say what is computed.
 #[derive(Flags, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
-pub struct JobFlags {
+struct JobFlags {
     /// A file, a folder, a glob, a pipe, host:path or a URL [default: standard input]
     ///
     /// Folders are read recursively, without the names that start with _ or a dot.
@@ -94,16 +171,9 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
-    /// Runs `application` with the logic that `logic` makes for the inputs' format.
-    pub fn run(
-        &self,
-        application: &dyn Application,
-        logic: impl FnOnce(&InputFormat) -> Result<Logic>,
-    ) -> Result<Counters> {
-        let logic = logic(&self.input.format.checked()?)?;
+    fn submission(&self, logic: Logic) -> Result<Submission> {
         let files = self.files.iter().map(|path| Shipped::file(path));
         let files = files.collect::<Result<Vec<_>>>()?.concat();
-        let runner = self.run.runner()?;
         let (input, plan) = self.input.plan(&self.inputs, SplitSize::Auto)?;
         let job = Job {
             id: JobId::generate(),
@@ -121,6 +191,6 @@ impl JobFlags {
             overwrite: self.overwrite,
             ..OutputFolder::new(Location::parse(name))
         });
-        runner.run(Submission { output, files, ..Submission::new(job, plan) }, application)
+        Ok(Submission { output, files, ..Submission::new(job, plan) })
     }
 }

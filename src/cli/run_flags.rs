@@ -1,25 +1,18 @@
-//! The flags that say where and how a job is run, and the running of it from a command line.
+//! The flags that say where and how a job is run.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, value_parser};
 
 use super::manager_flags::ManagerFlags;
-use super::progress::Display;
-use super::{ResourceFlags, SshFlags, Stdout, hosts, interrupt, units};
+use super::{ResourceFlags, Runner, SshFlags, hosts, units};
 use crate::cluster::Backend;
-use crate::driver::{self, Caller, Observer, Settings, Submission};
-use crate::job::Counters;
-use crate::program::Application;
+use crate::driver::Settings;
+use crate::job::Usage;
 use crate::shuffle::Timeouts;
-
-/// How long an interrupted job has to stop its workers and put its work by.
-const GRACE: Duration = Duration::from_secs(20);
 
 const FAILURES: &str = "Failures";
 const CLUSTER: &str = "Cluster";
@@ -111,9 +104,18 @@ impl RunFlags {
 
     /// As [`runner`](Self::runner), with `defaults` for whatever no flag sets.
     pub fn runner_over(&self, defaults: Settings) -> Result<Runner> {
+        let hosts = self.hosts.as_deref().map(hosts::read).transpose()?.unwrap_or_default();
+        let ssh = self.ssh.install_for(hosts.clone())?;
+        ssh.warm(hosts.iter().map(|host| host.login.clone()));
+        let backend = match hosts.is_empty() {
+            true => self.manager.backend(self.ssh.installed_copy())?,
+            false => Some(Box::new(ssh.backend()) as Box<dyn Backend>),
+        };
         Ok(Runner {
-            settings: self.settings(defaults),
-            backend: self.backend()?,
+            settings: self.settings(defaults)?,
+            backend,
+            ssh,
+            hosts,
             counters: self.counters.clone(),
             parallel_copies: self.shuffle.parallel_copies,
         })
@@ -126,17 +128,9 @@ impl RunFlags {
         flags
     }
 
-    fn backend(&self) -> Result<Option<Box<dyn Backend>>> {
-        let hosts = self.hosts.as_deref().map(hosts::read).transpose()?;
-        let ssh = self.ssh.install_for(hosts.clone().unwrap_or_default())?;
-        let Some(hosts) = hosts else { return self.manager.backend(self.ssh.installed_copy()) };
-        ssh.warm(hosts.into_iter().map(|host| host.login));
-        Ok(Some(Box::new(ssh.backend())))
-    }
-
-    fn settings(&self, defaults: Settings) -> Settings {
+    fn settings(&self, defaults: Settings) -> Result<Settings> {
         let (shuffle, speculate) = (&self.shuffle, self.speculate.then_some(true));
-        Settings {
+        Ok(Settings {
             resources: self.resources.resources().or(&defaults.resources),
             map_attempts: self.attempts.unwrap_or(defaults.map_attempts),
             reduce_attempts: self.attempts.unwrap_or(defaults.reduce_attempts),
@@ -152,54 +146,13 @@ impl RunFlags {
             },
             keep_scratch: self.keep_scratch || defaults.keep_scratch,
             resume: self.resume || defaults.resume,
-        }
+            history_size: history_size()?.unwrap_or(defaults.history_size),
+        })
     }
 }
 
-/// Runs one job as [`RunFlags`] say, with this process's stdout, stderr and signals.
-pub struct Runner {
-    settings: Settings,
-    backend: Option<Box<dyn Backend>>,
-    counters: Option<PathBuf>,
-    parallel_copies: Option<NonZeroUsize>,
-}
-
-impl Runner {
-    /// Runs the job, with progress bars if stderr is a terminal.
-    pub fn run(self, submission: Submission, application: &dyn Application) -> Result<Counters> {
-        let mut display = Display::new(submission.output.is_none());
-        self.run_observed(submission, application, &mut display)
-    }
-
-    /// Runs the job, and shows nothing but through `observer`.
-    pub fn run_observed(
-        self,
-        mut submission: Submission,
-        application: &dyn Application,
-        observer: &mut dyn Observer,
-    ) -> Result<Counters> {
-        let fetchers = &mut submission.job.sort.copy.fetchers;
-        *fetchers = self.parallel_copies.map_or(*fetchers, usize::from);
-        let blame =
-            || format!("cannot write --counters {:?}", self.counters.clone().unwrap_or_default());
-        // Now, so that a wrong path does not cost the whole job.
-        let file = self.counters.as_ref().map(File::create).transpose().with_context(blame)?;
-
-        interrupt::on_interrupt(GRACE, || ())?;
-        let interrupted = &|| interrupt::received().is_some();
-        let caller =
-            Caller { backend: self.backend, stdout: Box::new(Stdout), observer, interrupted };
-        let counters = driver::run(submission, application, &self.settings, caller)?;
-        file.map(|file| write_counters(file, &counters)).transpose().with_context(blame)?;
-        Ok(counters)
-    }
-}
-
-fn write_counters(file: File, counters: &Counters) -> std::io::Result<()> {
-    let mut file = BufWriter::new(file);
-    let field = |text: &str| text.replace(char::is_control, " ");
-    for (group, name, value) in counters.iter() {
-        writeln!(file, "{}\t{}\t{value}", field(group), field(name))?;
-    }
-    file.flush()
+fn history_size() -> Result<Option<u64>, Usage> {
+    let text = std::env::var("MRKIT_HISTORY_SIZE").ok().filter(|text| !text.is_empty());
+    let size = text.map(|text| units::size(&text).map(|size| size as u64)).transpose();
+    size.map_err(|why| Usage(format!("$MRKIT_HISTORY_SIZE: {why}")))
 }

@@ -48,6 +48,10 @@ pub struct Args {
     #[arg(long = "input", value_name = "INPUT", num_args = 1..)]
     inputs: Vec<OsString>,
 
+    /// The number that commands are told for the first split, as $mapreduce_task_partition
+    #[arg(long, value_name = "N", default_value_t = 0, hide_short_help = true)]
+    first_split: u32,
+
     #[command(flatten)]
     mapper: MapperFlags,
     #[command(flatten)]
@@ -94,7 +98,7 @@ pub fn run(args: Args) -> Result<()> {
     std::fs::create_dir_all(&args.dir).with_context(|| format!("cannot create {:?}", args.dir))?;
     let attempt = stage::attempt(job, pipeline, TaskKind::Map, &args.resources, &args.dir)?;
 
-    let mut task = MapTask::new(&attempt, 0, Origin::default());
+    let mut task = MapTask::new(&attempt, args.first_split, Origin::default());
     source.into_inputs(&attempt.job).try_for_each(|input| task.map(input?))?;
     stage::hand_over(&task.finish(usize::MAX)?.runs)
 }

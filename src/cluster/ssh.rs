@@ -14,8 +14,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use super::{Arrival, Backend, Demand, Install, Outcome, Recruit, Session};
 use crate::job::{Cancelled, Resources};
 use crate::storage::{self, Store, Volume};
-use crate::wire::{Fault, lock};
-use crate::worker::RemoteStore;
+use crate::wire::{Fault, lock, receive, send};
+use crate::worker::{Call, Offer, RemoteStore};
 
 /// By default sshd drops logins when ten are under way, and a jump host sees all of ours.
 const LOGINS_AT_ONCE: usize = 8;
@@ -88,6 +88,13 @@ impl Ssh {
             let ssh = self.clone();
             thread::spawn(move || ssh.session(&host).is_ok());
         }
+    }
+
+    /// What a listed host has to offer, where `fallback` fills the gaps in its line.
+    pub fn survey(&self, host: &Host, fallback: &Resources) -> Result<Offer> {
+        let mut channel = self.session(&host.login)?.link.open()?;
+        send(&mut channel, &Call::Survey(host.resources.clone().or(fallback)))?;
+        Ok(receive(&mut channel)?)
     }
 
     /// The back end that runs tasks on the listed hosts.

@@ -55,7 +55,8 @@ impl Driver<'_> {
             .order(worker, Order::Run(Assignment { id, sharing, maps: self.maps.len(), work }));
         let host = self.crew.members.get(&worker).map(|member| member.host.clone());
         let (host, activity) = (host.unwrap_or_default(), Activity::default());
-        self.running.insert(id, Running { attempt: id, host, activity });
+        let since = self.started.elapsed();
+        self.running.insert(id, Running { attempt: id, host, since, has_copied: false, activity });
         self.journal.record(Event::Launched { attempt: id, worker, twin });
         Ok(())
     }
@@ -90,6 +91,7 @@ impl Driver<'_> {
 
     fn offer_to_reduces(&mut self, map: AttemptId, holder: WorkerId, keys: Keys) {
         self.reduces.learn(map.task.number, keys);
+        self.holders.insert(map.task.number, holder);
         self.crew.announce(News::Committed(map, holder));
     }
 
@@ -127,10 +129,8 @@ impl Driver<'_> {
         self.journal.record(Event::Shunned { worker });
         let Some(member) = self.crew.members.get(&worker) else { return };
         let (host, mut troubles) = (&member.host, self.troubles.values());
-        let trouble =
-            troubles.find(|(_, on)| on == host).map(|(trouble, _)| &trouble.fault.message);
-        let cause =
-            trouble.and_then(|text| text.lines().next()).unwrap_or("its map output is lost");
+        let cause = troubles.find(|(_, on)| on == host).map(|(trouble, _)| trouble.headline());
+        let cause = cause.as_deref().unwrap_or("its map output is lost");
         self.journal
             .observer
             .notice(&format!("{host} keeps failing and gets no more tasks: {cause}"));

@@ -19,7 +19,7 @@ use crate::wire::{Channel, Link, lock, receive, send};
 use crate::worker::{Call, Enlistment, Offer, Order, Report, Setup, Surroundings, Worker};
 
 /// What the driver's own worker is called.
-pub(super) const HERE: &str = "localhost";
+pub const HERE: &str = "localhost";
 
 /// How long workers get to clean up before the driver hangs up, which does not stop them.
 const FAREWELL: Duration = Duration::from_secs(5);

@@ -3,23 +3,24 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStringExt;
 
-use super::Settings;
+use super::{Outline, Settings};
 use crate::format::job_split::FileSplit;
 use crate::format::job_xml;
 use crate::input::Split;
-use crate::job::{Codec, Job, Program};
+use crate::job::{Codec, Job, REDACTED, Secrets};
 use crate::storage::{Location, Volume};
 
 /// The value of a property whose name has one of these is not put on record.
 const SECRETIVE: [&str; 7] =
     ["secret", "password", "token", "credential", "access.key", "account.key", "env"];
 
-pub(super) fn job_xml(job: &Job, output: Option<&Location>, settings: &Settings) -> String {
+pub(super) fn job_xml(
+    job: &Job,
+    outline: &Outline,
+    output: Option<&Location>,
+    settings: &Settings,
+) -> String {
     let (logic, sort) = (&job.logic, &job.sort);
-    let program = |program: &Option<Program>| match program.as_ref()? {
-        Program::Command(text) => Some(text.display().to_string()),
-        Program::Builtin(text) => Some(text.clone()),
-    };
     let text = |value: &dyn ToString| Some(value.to_string());
     let class = |codec: Option<Codec>| {
         codec.map(|codec| codec.hadoop_class().unwrap_or(codec.name()).into())
@@ -43,15 +44,17 @@ pub(super) fn job_xml(job: &Job, output: Option<&Location>, settings: &Settings)
         ("mapreduce.task.timeout", text(&settings.task_timeout.unwrap_or_default().as_millis())),
         ("mrkit.key", logic.key.clone()),
         ("mrkit.sort.by", logic.sort_by.clone()),
-        ("stream.combine.streamprocessor", program(&logic.combiner)),
-        ("stream.map.streamprocessor", program(&logic.mapper)),
-        ("stream.reduce.streamprocessor", program(&logic.reducer)),
+        ("stream.combine.streamprocessor", outline.combiner.clone()),
+        ("stream.map.streamprocessor", outline.mapper.clone()),
+        ("stream.reduce.streamprocessor", outline.reducer.clone()),
     ];
     let mut properties: BTreeMap<_, _> =
         known.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    let secrets = Secrets::of(&job.commands);
     for (name, value) in &job.properties {
         let is_secret = SECRETIVE.iter().any(|word| name.to_ascii_lowercase().contains(word));
-        properties.insert(name, if is_secret { "<redacted>".into() } else { value.clone() });
+        let value = secrets.conceal_word(if is_secret { REDACTED } else { value }.into());
+        properties.insert(name, value.display().to_string());
     }
     job_xml::encode(properties)
 }

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use super::output::Output;
 use super::reports::keep_log;
-use super::{Driver, Event, TaskFailure};
+use super::{Driver, Event, Killed, TaskFailure};
 use crate::cluster::{Arrival, Outcome};
 use crate::format::Damaged;
 use crate::job::{BadData, Cancelled, Counter, Counters, Usage};
@@ -28,11 +28,11 @@ impl Driver<'_> {
         self.output.commit(ledger.winners().map(|won| (won.attempt, &won.product)))
     }
 
-    pub(super) fn end(mut self, result: Result<()>) -> Result<Counters> {
+    pub(super) fn end(mut self, mut result: Result<()>) -> Result<Counters> {
         let outcome = match &result {
             Ok(()) => Outcome::Succeeded,
             Err(_) if (self.interrupted)() => Outcome::Interrupted,
-            Err(error) if reader_left(error) => Outcome::Interrupted,
+            Err(error) if reader_left(error) || error.is::<Killed>() => Outcome::Interrupted,
             Err(error) => Outcome::Failed(format!("{error:#}")),
         };
         let worth_resuming = self.resumable && result.as_ref().is_err_and(may_pass);
@@ -42,7 +42,12 @@ impl Driver<'_> {
         let has_failed = matches!(outcome, Outcome::Failed(_)) && !self.evicted;
         let in_output = if is_served && has_failed { 0 } else { in_output };
         let kept = in_scratch + in_output;
-        self.summarise(&outcome, kept);
+        let notices = self.summarise(&outcome, kept);
+        // They follow the cause of a failure, which is what the user reads first.
+        match result.as_mut().err().and_then(Error::downcast_mut::<TaskFailure>) {
+            Some(failure) => failure.notes = notices,
+            None => notices.iter().for_each(|text| self.journal.observer.notice(text)),
+        }
 
         let folder = self.journal.folder.clone();
         self.crew.disband(kept > 0, |report| {
@@ -71,6 +76,8 @@ impl Driver<'_> {
             self.journal.flush();
             folder.close();
         }
+        folder.take_down_notes();
+        self.journal.history.trim(&folder, self.settings.history_size);
         result.map(|()| counters)
     }
 
@@ -93,8 +100,8 @@ impl Driver<'_> {
         }
     }
 
-    /// Tells the user what the exit status and the output do not.
-    fn summarise(&mut self, outcome: &Outcome, kept: u64) {
+    /// What the exit status and the output do not tell the user.
+    fn summarise(&self, outcome: &Outcome, kept: u64) -> Vec<String> {
         let mut notices = Vec::new();
         let (ledger, logs) = (&self.journal.ledger, self.journal.folder.logs());
         if ledger.is_resumed() {
@@ -103,7 +110,7 @@ impl Driver<'_> {
         }
         if *outcome == Outcome::Succeeded {
             if let Some((task, (trouble, _))) = self.troubles.iter().min_by_key(|&(task, _)| task) {
-                let cause = trouble.fault.message.lines().next().unwrap_or_default();
+                let cause = trouble.headline();
                 let others = match self.troubles.len() - 1 {
                     0 => String::new(),
                     count => format!(" and {count} more"),
@@ -111,7 +118,7 @@ impl Driver<'_> {
                 notices.push(format!("{task}{others} had to be tried again: {cause}"));
             }
             if children(&logs).next().is_some() {
-                notices.push(format!("what commands wrote to stderr is in {}", logs.display()));
+                notices.push(format!("commands wrote to stderr; see mr-job logs {}", self.job.id));
             }
         }
         if kept > 0 {
@@ -126,7 +133,7 @@ impl Driver<'_> {
             let folders = member.offer.iter().flat_map(|offer| &offer.scratch);
             notices.extend(folders.map(|folder| format!("kept scratch in {host}{folder}")));
         }
-        notices.iter().for_each(|text| self.journal.observer.notice(text));
+        notices
     }
 }
 

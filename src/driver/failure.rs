@@ -1,14 +1,15 @@
 //! Says why the scheduler gave up.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Error, anyhow};
 
-use super::Driver;
+use super::{Driver, JobFolder};
 use crate::input::Split;
-use crate::job::{AttemptId, TaskKind};
+use crate::job::{AttemptId, Escaped, TaskId, TaskKind};
 use crate::schedule::Defeat;
+use crate::storage::{Location, Volume};
 use crate::wire::{Fault, FaultKind};
 use crate::worker::Trouble;
 
@@ -25,27 +26,61 @@ pub struct TaskFailure {
     pub work: FailedWork,
     /// What went wrong.
     pub trouble: Trouble,
-    /// What its commands wrote to stderr, if anything.
-    pub log: Option<PathBuf>,
+    /// The other tasks that failed alike.
+    pub others: usize,
+    /// The job's record.
+    pub folder: JobFolder,
+    /// A command that repeats the failure, for the caller to fill in.
+    pub replay: Option<String>,
+    /// What else there is to say of the job's end.
+    pub notes: Vec<String>,
 }
 
 /// What a failed task was to do.
 #[derive(Debug)]
 pub enum FailedWork {
-    /// Map these splits.
-    Map(Vec<Split>),
-    /// Make some or all of the part with this number.
-    Reduce(u32),
+    /// Map splits.
+    Map {
+        /// The number of the first among the job's.
+        first: u32,
+        /// Only the one that a user's mapper failed on, or else all; none if they were piped.
+        splits: Vec<Split>,
+    },
+    /// Make some or all of a part.
+    Reduce {
+        /// The number of the part.
+        part: u32,
+        /// The runs of all maps, in order, if they outlast the job.
+        runs: Option<Vec<Location>>,
+    },
 }
+
+/// `mr-job kill` stopped the job.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped by mr-job kill")]
+pub struct Killed;
 
 impl fmt::Display for TaskFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.host.iter().try_for_each(|host| write!(f, "on {host}: "))?;
-        self.trouble.fault.fmt(f)?;
+        write!(f, "{}\n  task: {}", self.trouble.cause(), self.attempt.task)?;
+        self.host.iter().try_for_each(|host| write!(f, " on {}", Escaped(host)))?;
         if self.tries > 1 {
-            write!(f, "\n  task: {}, tried {} times", self.attempt.task, self.tries)?;
+            write!(f, ", tried {} times", self.tries)?;
         }
-        self.log.iter().try_for_each(|log| write!(f, "\n  log: {}", log.display()))
+        if self.others > 0 {
+            write!(f, "; {} more failed alike", self.others)?;
+        }
+        match &self.work {
+            FailedWork::Map { splits, .. } if splits.len() == 1 => {
+                write!(f, "\n  input: {}", Escaped(&splits[0].to_string()))?;
+            }
+            FailedWork::Map { .. } => {}
+            FailedWork::Reduce { part, .. } => write!(f, "\n  input: partition {part}")?,
+        }
+        let log = Some(self.folder.log(self.attempt)).filter(|log| log.exists());
+        log.iter().try_for_each(|log| write!(f, "\n  log: {}", log.display()))?;
+        self.replay.iter().try_for_each(|line| write!(f, "\n  replay: {line}"))?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n  note: {}", Escaped(note)))
     }
 }
 
@@ -77,22 +112,54 @@ impl Driver<'_> {
             return trouble.fault.into_error();
         }
         let work = match attempt.task.kind {
-            TaskKind::Map => FailedWork::Map(self.maps.splits(attempt.task.number).to_vec()),
-            TaskKind::Reduce => FailedWork::Reduce(self.reduces.piece(attempt.task.number).part),
+            TaskKind::Map => self.failed_map(attempt.task.number, trouble.split),
+            TaskKind::Reduce => FailedWork::Reduce {
+                part: self.reduces.piece(attempt.task.number).part,
+                runs: self.map_output().filter(|_| self.resumable && !trouble.fault.is_final()),
+            },
         };
+        let headline = trouble.headline();
+        let alike = self.troubles.values().filter(|(other, _)| other.headline() == headline);
         Error::new(TaskFailure {
             attempt,
             host: Some(host).filter(|_| self.crew.is_remote()),
             tries: attempt.number - self.journal.ledger.first_attempt + 1,
             work,
             trouble,
-            log: Some(self.journal.folder.log(attempt)).filter(|log| log.exists()),
+            others: alike.count() - 1,
+            folder: self.journal.folder.clone(),
+            replay: None,
+            notes: Vec::new(),
         })
+    }
+
+    fn failed_map(&self, task: u32, split: Option<u32>) -> FailedWork {
+        let (first, splits) = self.maps.splits(task);
+        match (first..).zip(splits).find(|&(number, _)| Some(number) == split) {
+            Some((first, split)) => FailedWork::Map { first, splits: vec![split.clone()] },
+            None => FailedWork::Map { first, splits: splits.to_vec() },
+        }
+    }
+
+    /// The runs of all maps, if each has some on a living host.
+    fn map_output(&self) -> Option<Vec<Location>> {
+        let mut runs = Vec::new();
+        for number in 0..self.maps.len() {
+            let won = self.journal.ledger.results.get(&TaskId { kind: TaskKind::Map, number })?;
+            let host = self.crew.members.get(self.holders.get(&number)?)?.host.clone();
+            let volume = if self.crew.is_remote() { Volume::Host(host) } else { Volume::Local };
+            for name in &won.product.runs {
+                let mut run = Location::local(Path::new(&won.product.folder).join(name));
+                run.volume = volume.clone();
+                runs.push(run);
+            }
+        }
+        Some(runs)
     }
 
     pub(super) fn timed_out(&self) -> Trouble {
         let limit = humantime::format_duration(self.settings.task_timeout.unwrap_or_default());
         let message = format!("a task made no progress for {limit}; --timeout allows more");
-        Trouble { fault: Fault { kind: FaultKind::Other, message }, command: None }
+        Fault { kind: FaultKind::Stalled, message }.into()
     }
 }

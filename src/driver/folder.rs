@@ -4,6 +4,8 @@
 //! jobs/JOB/job.xml, job.split, job.splitmetainfo   as Hadoop writes them
 //! jobs/JOB/events.jsonl                            the event log
 //! jobs/JOB/logs/ATTEMPT.log                        commands' stderr
+//! jobs/JOB/replay.sh, replay.list                  a command that repeats a failure, and its input
+//! jobs/JOB/progress.json, stop                     notes to and from mr-job, while the job runs
 //! jobs/JOB/files/                                  shipped files, while the job runs
 //! unfinished/JOB                                   an empty file, while there may be work to resume
 //! ```
@@ -14,8 +16,11 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 
+use super::Progress;
 use crate::job::{AttemptId, JobId, Resources};
 use crate::worker::{children, open_private};
+
+const PROGRESS: &str = "progress.json";
 
 /// The folders of one user's jobs.
 #[derive(Clone, Debug)]
@@ -44,9 +49,11 @@ impl History {
         Ok(history)
     }
 
-    /// Every job, in no order.
-    pub fn jobs(&self) -> impl Iterator<Item = JobFolder> {
-        self.listed_in("jobs")
+    /// Every job. Ids start with the time of submission.
+    pub fn newest_first(&self) -> Vec<JobFolder> {
+        let mut jobs = Vec::from_iter(self.listed_in("jobs"));
+        jobs.sort_unstable_by(|a, b| b.path.as_os_str().cmp(a.path.as_os_str()));
+        jobs
     }
 
     /// The jobs that are running or may have left work to resume.
@@ -102,10 +109,46 @@ impl JobFolder {
         self.path.join("files")
     }
 
+    /// A command that repeats the job's failure.
+    pub fn replay(&self) -> PathBuf {
+        self.path.join("replay.sh")
+    }
+
+    /// The splits or map outputs that this command reads.
+    pub fn replay_list(&self) -> PathBuf {
+        self.path.join("replay.list")
+    }
+
+    /// The job stops if this file appears. Unlike a signal, that reaches a driver on another host,
+    /// and can never hit another process.
+    pub fn stop_request(&self) -> PathBuf {
+        self.path.join("stop")
+    }
+
+    /// Where the job stood a moment ago, once it has run for a second.
+    pub fn progress(&self) -> Option<Progress> {
+        serde_json::from_slice(&fs::read(self.path.join(PROGRESS)).ok()?).ok()
+    }
+
+    /// Progress that cannot be written fails no job.
+    pub(super) fn post(&self, progress: &Progress) {
+        let (draft, text) = (self.path.join("progress.new"), serde_json::to_vec(progress));
+        let written = fs::write(&draft, text.expect("progress is plain data"));
+        let _ = written.and_then(|()| fs::rename(draft, self.path.join(PROGRESS)));
+    }
+
+    /// Removes what belongs to one run of the job, and not to the next.
+    pub(super) fn take_down_notes(&self) {
+        for note in [self.path.join(PROGRESS), self.stop_request(), self.replay()] {
+            let _ = fs::remove_file(note);
+        }
+    }
+
     /// Makes the folder, with Hadoop's three files in it.
     pub(super) fn create(&self, xml: &str, split: &[u8], meta_info: &[u8]) -> Result<()> {
         let files =
             [("job.xml", xml.as_bytes()), ("job.split", split), ("job.splitmetainfo", meta_info)];
+        self.take_down_notes();
         fs::create_dir_all(self.logs())
             .and_then(|()| {
                 files.iter().try_for_each(|(name, bytes)| fs::write(self.path.join(name), bytes))
@@ -118,6 +161,17 @@ impl JobFolder {
         File::create(&self.unfinished)
             .with_context(|| format!("cannot create {:?}", self.unfinished))?;
         Ok(())
+    }
+
+    /// Whether the job is on that list.
+    pub fn is_unfinished(&self) -> bool {
+        self.unfinished.exists()
+    }
+
+    /// Removes the whole record.
+    pub fn remove(&self) -> Result<()> {
+        self.close();
+        fs::remove_dir_all(&self.path).with_context(|| format!("cannot remove {:?}", self.path))
     }
 
     /// Takes the job off that list, so it can no longer be resumed.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::log::LogWriter;
-use super::{Event, JobFolder, Observer, PlannedMap};
+use super::{Event, History, JobFolder, Observer, PlannedMap};
 use crate::job::{AttemptId, Counter, Counters, TaskId, TaskKind};
 use crate::schedule::Ending;
 use crate::worker::Product;
 
 /// Takes each event to the log, the ledger and the observer.
 pub(super) struct Journal<'a> {
+    pub history: History,
     pub folder: JobFolder,
     pub log: LogWriter,
     pub ledger: Ledger,

@@ -10,10 +10,11 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::Outline;
 use crate::cluster::Outcome;
 use crate::job::{AttemptId, Counters, JobId};
 use crate::schedule::{Ending, WorkerId};
-use crate::worker::{Product, Trouble};
+use crate::worker::{Load, Product, Trouble};
 
 /// The version of the log's format, which its first event states.
 pub const LOG_VERSION: u32 = 1;
@@ -34,7 +35,7 @@ pub struct Entry {
 #[expect(missing_docs, reason = "each variant's line explains its fields")]
 pub enum Event {
     /// Always the first event.
-    Submitted(Submitted),
+    Submitted(Box<Submitted>),
     /// Another driver took the job up. Attempts that were running are over.
     Resumed { process: u32, first_attempt: u32 },
     /// More map tasks, numbered on from the earlier ones. A resumed job does not repeat them.
@@ -42,7 +43,7 @@ pub enum Event {
     /// The part that each reduce task writes some or all of. It replaces any earlier plan.
     ReducesPlanned { parts: Vec<u32> },
     /// A worker is ready. Its id is its own until the job is resumed.
-    Joined { worker: WorkerId, host: String, slots: usize, memory: usize },
+    Joined { worker: WorkerId, host: String, slots: usize, memory: usize, scratch: Vec<String> },
     /// No worker could be started on a host.
     Missing { host: String, cause: String },
     /// A worker is gone, with the map output that it held.
@@ -52,7 +53,7 @@ pub enum Event {
     /// An attempt started; a twin runs beside an earlier one.
     Launched { attempt: AttemptId, worker: WorkerId, twin: bool },
     /// A reduce has all its input.
-    Copied { attempt: AttemptId },
+    Copied { attempt: AttemptId, load: Load },
     /// An attempt won. For a reduce, `piece` is a hash of its partition and key range.
     Committed { attempt: AttemptId, product: Product, piece: Option<String> },
     /// An attempt ended in any other way.
@@ -80,6 +81,8 @@ pub struct Submitted {
     pub folder: String,
     /// The output folder; `None` is stdout.
     pub output: Option<String>,
+    /// What it runs and reads.
+    pub outline: Outline,
     /// A hash of each thing that the result depends on, under the name that messages give it.
     pub identity: BTreeMap<String, String>,
 }
@@ -166,7 +169,7 @@ impl LogReader {
             let Event::Submitted(submitted) = first.event.clone() else {
                 bail!("it does not start with the job's submission");
             };
-            Ok(Self { submitted, lines, first: Some(first), whole_bytes })
+            Ok(Self { submitted: *submitted, lines, first: Some(first), whole_bytes })
         };
         open().with_context(|| format!("cannot read the event log {path:?}"))
     }

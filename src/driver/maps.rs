@@ -190,9 +190,12 @@ impl Maps {
         self.bytes
     }
 
-    /// The splits of a task, unless they were piped and have left memory.
-    pub fn splits(&self, task: u32) -> &[Split] {
-        if let Input::Held(splits) = &self.tasks[task as usize].1 { splits } else { &[] }
+    /// The number of a task's first split, and its splits unless they were piped.
+    pub fn splits(&self, task: u32) -> (u32, &[Split]) {
+        match &self.tasks[task as usize] {
+            (first, Input::Held(splits)) if splits[0].spool.is_none() => (*first, splits),
+            (first, _) => (*first, &[]),
+        }
     }
 
     pub fn work(&self, task: u32) -> Result<Work> {

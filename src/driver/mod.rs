@@ -11,10 +11,12 @@ mod describe;
 mod ending;
 mod failure;
 mod folder;
+mod gauge;
 mod journal;
 mod log;
 mod maps;
 mod observer;
+mod outline;
 mod output;
 mod printer;
 mod reduces;
@@ -25,6 +27,7 @@ mod settings;
 mod ship;
 mod strategy;
 mod submit;
+mod trim;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
@@ -34,21 +37,26 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use crossbeam_channel::{Receiver, never, select_biased, tick, unbounded};
 
-pub use failure::{FailedWork, TaskFailure};
+pub use crew::HERE;
+pub use failure::{FailedWork, Killed, TaskFailure};
 pub use folder::{History, JobFolder};
+pub use gauge::scratch_warning;
 pub use log::{Entry, Event, LOG_VERSION, LogReader, PlannedMap, Submitted};
 pub use observer::{Observer, Progress, Running, Stage};
+pub use outline::Outline;
 pub use output::OutputFolder;
 pub use settings::Settings;
 pub use ship::Shipped;
+pub use trim::MAX_JOBS;
 
 use crate::cluster::{Arrival, Backend};
 use crate::input::Plan;
-use crate::job::{AttemptId, Cancelled, Counter, Counters, Job, TaskId, TaskKind};
+use crate::job::{AttemptId, Cancelled, Counters, Job, TaskId};
 use crate::program::Application;
 use crate::schedule::{self, Scheduler, WorkerId};
 use crate::worker::{Keys, Product, Scratch, Trouble};
 use crew::Crew;
+use gauge::Gauge;
 use journal::Journal;
 use maps::Maps;
 use output::Output;
@@ -78,6 +86,15 @@ impl Submission {
     /// A job that prints its result and ships nothing of its own.
     pub fn new(job: Job, plan: Plan) -> Self {
         Self { job, plan, output: None, files: Vec::new(), isolate: false }
+    }
+
+    /// Refuses what can be refused without a look at the history, and starts nothing.
+    pub fn check(&self, resume: bool) -> Result<()> {
+        ship::Manifest::new(&self.files)?;
+        match &self.output {
+            Some(folder) => folder.check(&self.plan.splits, resume, resume),
+            None => submit::check_printable(&self.job, &self.plan),
+        }
     }
 }
 
@@ -129,6 +146,10 @@ struct Driver<'a> {
     /// Set if the back end has stopped the job, which is then not at fault.
     evicted: bool,
     reused: u32,
+    gauge: Gauge,
+    least_scratch: u64,
+    /// The worker that holds the output of each map.
+    holders: BTreeMap<u32, WorkerId>,
     /// The size of the entries in `job.split`.
     split_bytes: u64,
     /// The counters of every commit so far, to refuse too many early.
@@ -233,46 +254,9 @@ impl Driver<'_> {
             self.lose(worker, Some(self.silence()))?;
         }
         self.tell(schedule::Event::Tick)?;
-        let progress = self.progress();
+        ensure!(!self.journal.folder.stop_request().exists(), Killed);
+        let progress = self.measure();
         self.backend.iter_mut().for_each(|backend| backend.progress(progress.share_done()));
-        self.journal.observer.progress(&progress);
         Ok(())
-    }
-
-    fn progress(&self) -> Progress {
-        let ledger = &self.journal.ledger;
-        let mut maps =
-            Stage { tasks: self.maps.len(), bytes: self.maps.bytes(), ..Stage::default() };
-        let mut reduces = Stage { tasks: self.reduces.len(), ..Stage::default() };
-        for won in ledger.standing() {
-            match won.attempt.task.kind {
-                TaskKind::Map => {
-                    maps.tasks_done += 1;
-                    maps.bytes_done += ledger.maps[won.attempt.task.number as usize].bytes;
-                    reduces.bytes += won.product.stored;
-                }
-                TaskKind::Reduce => {
-                    reduces.tasks_done += 1;
-                    reduces.bytes_done += won.product.counters.get(Counter::ReduceShuffleBytes);
-                }
-            }
-        }
-        for Running { attempt, activity, .. } in self.running.values() {
-            let stage = if attempt.task.kind == TaskKind::Map { &mut maps } else { &mut reduces };
-            stage.bytes_done += activity.consumed;
-        }
-        // Twins read the same bytes, and so do ranges at their ends.
-        for stage in [&mut maps, &mut reduces] {
-            stage.bytes_done = stage.bytes_done.min(stage.bytes);
-        }
-        let (elapsed, running) = (self.started.elapsed(), self.running.values().cloned().collect());
-        Progress {
-            elapsed,
-            maps,
-            reduces,
-            workers: self.crew.ready(),
-            retries: ledger.retries,
-            running,
-        }
     }
 }

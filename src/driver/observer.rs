@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
-use super::Entry;
-use crate::job::AttemptId;
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, JobFolder};
+use crate::job::{AttemptId, JobId};
 use crate::worker::Activity;
 
 /// Follows a job. Every call comes from the driver's loop, and should return at once.
 pub trait Observer {
+    /// The job is on record, or has been taken up again. Its log has the events so far.
+    fn started(&mut self, _job: JobId, _folder: &JobFolder) {}
+
     /// Something was written to the event log.
     fn event(&mut self, _entry: &Entry) {}
 
@@ -22,14 +27,20 @@ pub trait Observer {
 impl Observer for () {}
 
 /// Where a job stands.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
     /// The time since this driver started.
     pub elapsed: Duration,
     /// The maps. Their bytes are those of the input.
     pub maps: Stage,
-    /// The reduces. Their bytes are those of the map output so far.
+    /// The reduces' copying. Its bytes are those of the map output so far.
+    pub shuffle: Stage,
+    /// The reduces, with the same bytes.
     pub reduces: Stage,
+    /// Whether there will be no reduces.
+    pub map_only: bool,
+    /// Whether more maps may follow, as from a pipe.
+    pub more_input: bool,
     /// The living workers.
     pub workers: usize,
     /// The attempts that failed, timed out or were lost.
@@ -39,7 +50,7 @@ pub struct Progress {
 }
 
 /// The tasks of one kind.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Stage {
     /// The tasks known so far.
     pub tasks: u32,
@@ -49,15 +60,21 @@ pub struct Stage {
     pub bytes: u64,
     /// Those that have been read.
     pub bytes_done: u64,
+    /// Those read each second, of late.
+    pub rate: u64,
 }
 
 /// An attempt under way.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Running {
     /// The attempt.
     pub attempt: AttemptId,
     /// Where it runs.
     pub host: String,
+    /// The job's elapsed time at its start.
+    pub since: Duration,
+    /// Whether it is a reduce that has all its input.
+    pub has_copied: bool,
     /// What it last said of itself.
     pub activity: Activity,
 }

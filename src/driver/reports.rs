@@ -32,12 +32,13 @@ impl Driver<'_> {
                 }
                 schedule::Event::Heartbeat(worker, pulses)
             }
-            Report::Copied(attempt) => {
-                self.journal.record(Event::Copied { attempt });
+            Report::Copied(attempt, load) => {
+                self.running.entry(attempt).and_modify(|running| running.has_copied = true);
+                self.journal.record(Event::Copied { attempt, load });
                 schedule::Event::Copied(attempt)
             }
             Report::FetchFailed { map, certain, fault } => {
-                self.troubles.insert(map.task, (Trouble { fault, command: None }, host));
+                self.troubles.insert(map.task, (Trouble::from(fault), host));
                 schedule::Event::FetchFailed { map, certain }
             }
             Report::Log(attempt, text) => {
@@ -71,8 +72,9 @@ impl Driver<'_> {
         let (slots, memory, remote) = (offer.slots, offer.memory, self.crew.is_remote());
         let reduces = if self.reduces.spread == Spread::Singly { 1 } else { slots };
         let capacity = Capacity { host: self.crew.host_id(&host), maps: slots, reduces, remote };
+        let scratch = offer.scratch.clone();
         self.crew.mark_ready(worker, offer);
-        self.journal.record(Event::Joined { worker, host, slots, memory });
+        self.journal.record(Event::Joined { worker, host, slots, memory, scratch });
         schedule::Event::Joined(worker, capacity)
     }
 

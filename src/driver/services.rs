@@ -67,7 +67,7 @@ impl Services {
                 thread::Builder::new().spawn(|| channel.inflow.forward(onward.outflow))?;
                 onward.inflow.forward(channel.outflow);
             }
-            Call::Work(_) => {}
+            Call::Work(_) | Call::Survey(_) => {}
         }
         Ok(())
     }

@@ -32,6 +32,8 @@ pub struct Settings {
     pub keep_scratch: bool,
     /// Whether an unfinished run of the same job is taken up.
     pub resume: bool,
+    /// The most bytes that the records of all jobs may take.
+    pub history_size: u64,
 }
 
 impl Default for Settings {
@@ -49,6 +51,7 @@ impl Default for Settings {
             shuffle: Timeouts::default(),
             keep_scratch: false,
             resume: false,
+            history_size: 256 << 20,
         }
     }
 }

@@ -21,8 +21,8 @@ use super::services::Services;
 use super::ship::{Manifest, named_files};
 use super::strategy::Strategy;
 use super::{
-    Caller, Driver, Event, History, LOG_VERSION, Observer, OutputFolder, Settings, Shipped,
-    Submission, Submitted, describe,
+    Caller, Driver, Event, History, LOG_VERSION, Observer, Outline, OutputFolder, Settings,
+    Shipped, Submission, Submitted, describe,
 };
 use crate::format::job_split;
 use crate::input::{self, Plan};
@@ -93,6 +93,9 @@ pub(super) fn submit<'a>(
         complete: false,
         evicted: false,
         reused: 0,
+        gauge: Default::default(),
+        least_scratch: case.submitted.outline.least_scratch,
+        holders: Default::default(),
         counted: Default::default(),
         running: Default::default(),
         offered: None,
@@ -149,6 +152,7 @@ impl<'a> Case<'a> {
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             folder: env::current_dir().unwrap_or_default().display().to_string(),
             output: folder.as_ref().map(|folder| folder.location.to_string()),
+            outline: Outline::new(&job, &plan, &pipeline),
             identity: resume::identity(&job, &plan.splits, shipment, &named)?,
         };
         let history = History::open()?;
@@ -211,11 +215,12 @@ impl<'a> Case<'a> {
         let splits: Vec<_> = self.plan.splits.iter().map(describe::file_split).collect();
         let split_files = job_split::encode(&splits);
         self.split_bytes = (split_files.split.len() - job_split::SPLIT_MAGIC.len()) as u64;
-        let xml = describe::job_xml(&self.job, output.location(), self.settings);
+        let xml =
+            describe::job_xml(&self.job, &self.submitted.outline, output.location(), self.settings);
         folder.create(&xml, &split_files.split, &split_files.meta_info)?;
 
         let (log, ledger) = (LogWriter::open(&folder.events())?, Ledger::default());
-        let mut journal = Journal { folder, log, ledger, observer };
+        let mut journal = Journal { history: self.history.clone(), folder, log, ledger, observer };
         if let Some((_, ledger)) = self.earlier.resumed.take() {
             let first_attempt = ledger.first_attempt + ATTEMPTS_A_RUN;
             journal.ledger = ledger;
@@ -223,9 +228,10 @@ impl<'a> Case<'a> {
             journal.log.sync().context("cannot write the event log")?;
             resume::check_drafts(&mut journal.ledger, output.destination());
         } else {
-            journal.record(Event::Submitted(self.submitted.clone()));
+            journal.record(Event::Submitted(self.submitted.clone().into()));
             journal.log.flush().context("cannot write the event log")?;
         }
+        journal.observer.started(self.job.id, &journal.folder);
         if let Some(refusal) = &self.earlier.refusal {
             journal.observer.notice(&format!("starting afresh: {refusal}"));
         }
@@ -332,7 +338,7 @@ impl<'a> Case<'a> {
     }
 }
 
-fn check_printable(job: &Job, plan: &Plan) -> Result<()> {
+pub(super) fn check_printable(job: &Job, plan: &Plan) -> Result<()> {
     let one_part = match job.logic.reducers {
         0 => plan.pipes.is_empty() && plan.splits.len() == 1,
         parts => parts == 1,

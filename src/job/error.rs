@@ -1,5 +1,7 @@
 //! The kinds of error that callers treat differently. Find them with [`anyhow::Error::is`].
 
+use std::fmt::{self, Write};
+
 use bstr::ByteSlice;
 
 /// The flags ask for something impossible: exit status 2.
@@ -29,4 +31,17 @@ pub fn excerpt(text: &[u8]) -> String {
     const SHOWN: usize = 80;
     let more = if text.len() > SHOWN { "..." } else { "" };
     format!("{:?}{more}", text[..text.len().min(SHOWN)].as_bstr())
+}
+
+/// Shows text so that it cannot steer a terminal or forge a line.
+#[derive(Clone, Copy, Debug)]
+pub struct Escaped<'a>(pub &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c.is_control() && c != '\t' {
+            true => c.escape_default().fmt(f),
+            false => f.write_char(c),
+        })
+    }
 }

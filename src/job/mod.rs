@@ -8,17 +8,19 @@ mod input;
 mod memory;
 mod monitor;
 mod resources;
+mod secrets;
 mod shape;
 mod spec;
 
 pub use codec::Codec;
 pub use counters::{Counter, Counters, MAX_COUNTERS};
-pub use error::{BadData, Cancelled, Usage, excerpt};
+pub use error::{BadData, Cancelled, Escaped, Usage, excerpt};
 pub use id::{AttemptId, JobId, Partition, TaskId, TaskKind};
 pub use input::{Compression, CsvOptions, Format, HeaderRow, InputFormat, RaggedRows, RecordEnd};
 pub use memory::{budget_within, default_memory, default_slots, open_file_limit};
 pub use monitor::{Monitor, Phase};
 pub use resources::Resources;
+pub use secrets::{REDACTED, Secrets, sounds_secret};
 pub use shape::{FieldRules, Header, Shape, Syntax};
 pub use spec::{CommandSettings, CopySettings, Job, Logic, Partitioning, Program, SortSettings};
 

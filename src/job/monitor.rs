@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,7 @@ pub struct Monitor {
     cancelled: AtomicBool,
     ticks: AtomicU64,
     consumed: AtomicU64,
+    awaited_micros: AtomicU64,
     report: Mutex<Report>,
 }
 
@@ -70,6 +72,21 @@ impl Monitor {
     /// Stored bytes done so far: of the splits for a map, of the segments for a reduce.
     pub fn consumed(&self) -> u64 {
         self.consumed.load(Relaxed)
+    }
+
+    /// Counts time in which there was nothing to do but wait for a user's command.
+    pub fn await_command(&self, time: Duration) {
+        self.awaited_micros.fetch_add(time.as_micros() as u64, Relaxed);
+    }
+
+    /// All such time so far, in milliseconds.
+    pub fn awaited_ms(&self) -> u64 {
+        self.awaited_micros.load(Relaxed) / 1000
+    }
+
+    /// The value so far of one of the engine's counters.
+    pub fn counted(&self, counter: Counter) -> u64 {
+        self.report().counters.get(counter)
     }
 
     /// Adds to one of the engine's counters.

@@ -26,6 +26,15 @@ impl From<Split> for MapInput {
     }
 }
 
+/// The split that an error arose in. Find it with [`anyhow::Error::downcast_ref`].
+#[derive(Debug, thiserror::Error)]
+#[error("mapping {split}")]
+pub struct Mapping {
+    /// Its number among the job's splits.
+    pub number: u32,
+    split: Split,
+}
+
 /// What a map leaves. The runs are removed when dropped, unless they are kept.
 pub struct MapOutput {
     /// In the order of the input.
@@ -137,7 +146,7 @@ fn map_split(
     input: MapInput,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    let (pipeline, split) = (&attempt.pipeline, input.split);
+    let (pipeline, number, split) = (&attempt.pipeline, context.number, input.split);
     context.split = Some(split.clone());
     let reader = match (input.reader, &pipeline.reader) {
         (Some(reader), _) => reader,
@@ -151,7 +160,7 @@ fn map_split(
     };
     let mapped = Output::with(sink, shape, context, |out| mapper.run(&mut reader, out));
     // Only a built-in's errors name their input by themselves.
-    if pipeline.repeatable { mapped } else { mapped.with_context(|| format!("mapping {split}")) }?;
+    if pipeline.repeatable { mapped } else { mapped.with_context(|| Mapping { number, split }) }?;
     attempt.monitor().count(Counter::MapInputRecords, reader.records);
     attempt.monitor().count(Counter::BytesRead, reader.reader.consumed());
     Ok(())

@@ -9,5 +9,5 @@ mod reduce;
 
 pub use attempt::{Attempt, LEAST_USEFUL_MEMORY};
 pub use in_order::write_in_order;
-pub use map::{MapInput, MapOutput, MapTask, print_mapped, run_map, run_map_only};
+pub use map::{MapInput, MapOutput, MapTask, Mapping, print_mapped, run_map, run_map_only};
 pub use reduce::{merge_width, run_reduce};

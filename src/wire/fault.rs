@@ -26,6 +26,8 @@ pub enum FaultKind {
     BadData,
     /// A path leads nowhere.
     NotFound,
+    /// A task made no progress.
+    Stalled,
     /// Anything else.
     Other,
 }
@@ -41,7 +43,7 @@ impl Fault {
         match self.kind {
             FaultKind::Usage => Usage(self.message).into(),
             FaultKind::BadData => BadData(self.message).into(),
-            FaultKind::NotFound | FaultKind::Other => self.into(),
+            FaultKind::NotFound | FaultKind::Stalled | FaultKind::Other => self.into(),
         }
     }
 }
@@ -78,7 +80,7 @@ impl From<Fault> for io::Error {
         match fault.kind {
             FaultKind::BadData => Self::new(ErrorKind::InvalidData, BadData(fault.message)),
             FaultKind::NotFound => Self::new(ErrorKind::NotFound, fault),
-            FaultKind::Usage | FaultKind::Other => Self::other(fault),
+            FaultKind::Usage | FaultKind::Stalled | FaultKind::Other => Self::other(fault),
         }
     }
 }

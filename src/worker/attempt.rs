@@ -9,15 +9,19 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use anyhow::{Context, Result, ensure};
 
 use super::gather::Wanted;
-use super::{Activity, Assignment, Keys, Piece, Product, Report, Work, Worker, log_path};
+use super::{Activity, Assignment, Keys, Load, Piece, Product, Report, Work, Worker, log_path};
 use crate::format::Damaged;
 use crate::input::Split;
-use crate::job::{AttemptId, BadData, Codec, Monitor, Partition, Partitioning, TaskKind};
+use crate::job::{
+    AttemptId, BadData, Codec, Counter, Monitor, Partition, Partitioning, Secrets, TaskKind,
+};
 use crate::program::process::{Launch, Log};
 use crate::sort::{Data, KeySample, Run, RunFolder, Segment, plan_ranges};
 use crate::storage::{Draft, Receipt};
 use crate::task::{self, Attempt, MapInput};
 
+/// The variables that tell a command where to leave files for the output.
+pub const SIDE_FILE_VARIABLES: [&str; 2] = ["mapreduce_task_output_dir", "mapred_work_output_dir"];
 /// The folder, in an attempt's own, of the files that it adds to the output.
 const SIDE_FILES: &str = "output";
 /// The top of the tree that its commands work in.
@@ -38,8 +42,14 @@ impl Vitals {
         if self.waits.load(Relaxed) > 0 {
             let _ = monitor.tick();
         }
-        let (ticks, consumed) = (monitor.ticks(), monitor.consumed());
-        Activity { ticks, consumed, phase: monitor.phase(), status: monitor.status() }
+        Activity {
+            ticks: monitor.ticks(),
+            consumed: monitor.consumed(),
+            copied: monitor.counted(Counter::ReduceShuffleBytes),
+            awaited_ms: monitor.awaited_ms(),
+            phase: monitor.phase(),
+            status: monitor.status(),
+        }
     }
 
     /// Waits for something that is not the attempt's fault, so that it does not time out.
@@ -108,6 +118,7 @@ impl Worker {
             let _ = fs::remove_dir_all(folder.join(made));
         }
         harvest.product.counters = vitals.monitor.counters();
+        harvest.product.awaited_ms = vitals.monitor.awaited_ms();
         harvest.runs.iter().for_each(Run::keep);
         Ok(harvest)
     }
@@ -116,14 +127,15 @@ impl Worker {
     fn furnish(&self, folder: &Path, log: &Path, vitals: &Vitals) -> io::Result<Launch> {
         let side_files = folder.join(SIDE_FILES);
         fs::create_dir_all(&side_files)?;
-        let names = ["mapreduce_task_output_dir", "mapred_work_output_dir"];
         let shipment = self.setup.shipment.as_ref();
         let private =
             shipment.map(|all| all.furnish(&self.around.files, &folder.join(PRIVATE_TREE)));
         Ok(Launch {
             folder: private.transpose()?,
             settings: self.setup.job.commands.clone(),
-            variables: names.map(|name| (name.into(), side_files.clone().into())).into(),
+            variables: SIDE_FILE_VARIABLES
+                .map(|name| (name.into(), side_files.clone().into()))
+                .into(),
             monitor: vitals.monitor.clone(),
             log: Arc::new(Log::file(log.to_owned())),
         })
@@ -160,6 +172,7 @@ impl Worker {
         let name = |run: &Run| run.path().file_name().unwrap_or_default().display().to_string();
         let product = Product {
             digest,
+            folder: attempt.scratch.path().display().to_string(),
             runs: runs.iter().map(name).collect(),
             stored: runs.iter().map(Run::stored_len).sum(),
             records: runs.iter().filter_map(Run::records).sum(),
@@ -194,7 +207,8 @@ impl Worker {
     ) -> Result<Harvest> {
         let wanted = Wanted { worker: self, maps, partition, range };
         let reduced = wanted.gather(&attempt.merging()).and_then(|segments| {
-            (self.around.report)(Report::Copied(attempt.id));
+            let load = Load::of(&segments, &Secrets::of(&attempt.job.commands));
+            (self.around.report)(Report::Copied(attempt.id, load));
             let in_memory = segments.iter().map(|segment| match segment.data() {
                 Data::Memory { bytes, .. } => bytes.len(),
                 Data::File { .. } => 0,

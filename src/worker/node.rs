@@ -95,13 +95,11 @@ impl Worker {
     pub fn run(self: &Arc<Self>, address: Option<Address>, orders: &Receiver<Order>) {
         let (scratch, mut attempts) = (&self.around.scratch, Attempts::default());
         scratch.sweep(&self.setup.obsolete);
-        let folders = scratch.folders().iter().map(|folder| folder.display().to_string());
         (self.around.report)(Report::Ready(Ok(Offer {
             slots: self.maps.whole().slots(),
-            memory: Allowance::of_worker(&self.setup.resources).memory,
-            scratch: folders.collect(),
             address,
             kept: self.adopt(&mut attempts),
+            ..Offer::new(&self.setup.resources, scratch.folders())
         })));
 
         let ((done, outcomes), pulse) = (unbounded(), tick(PULSE));

@@ -1,12 +1,13 @@
 //! What a driver and its workers say to each other.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Shipment, StoreCall};
+use super::{Allowance, Load, Room, Shipment, StoreCall};
 use crate::input::Split;
 use crate::job::{AttemptId, Counters, Job, JobId, Partition, Phase, Resources};
 use crate::program::process;
@@ -14,6 +15,7 @@ use crate::schedule::WorkerId;
 use crate::shuffle::{Address, News, Timeouts};
 use crate::sort::{KeyRange, KeySample};
 use crate::storage::{Access, Location, Receipt};
+use crate::task::Mapping;
 use crate::wire::{Fault, Secret};
 
 /// The first message on a channel, which says what the channel is for.
@@ -21,6 +23,8 @@ use crate::wire::{Fault, Secret};
 pub enum Call {
     /// To an agent: be a worker. [`Order`]s follow one way and [`Report`]s the other.
     Work(Box<Enlistment>),
+    /// To an agent: the [`Offer`] that it would make with these resources.
+    Survey(Resources),
     /// To either end: use a store.
     Store(Location, StoreCall),
     /// To this worker, or to the driver to pass on to it: one fetch of the shuffle.
@@ -163,7 +167,7 @@ pub enum Report {
     /// It is alive, with these attempts.
     Heartbeat(Vec<(AttemptId, Activity)>),
     /// A reduce has all its input.
-    Copied(AttemptId),
+    Copied(AttemptId, Load),
     /// A map's output could not be had.
     FetchFailed {
         /// The attempt that made it.
@@ -190,10 +194,39 @@ pub struct Offer {
     pub memory: usize,
     /// Its scratch folders, for messages.
     pub scratch: Vec<String>,
+    /// The space in those.
+    pub room: Room,
     /// Where it serves map output.
     pub address: Option<Address>,
     /// Those of [`Setup::kept`] that it has found intact.
     pub kept: Vec<(AttemptId, Keys)>,
+}
+
+impl Offer {
+    /// What this host has with `resources`, if the job's scratch is in `folders`.
+    pub fn new(resources: &Resources, folders: &[PathBuf]) -> Self {
+        let whole = Allowance::of_worker(resources);
+        Self {
+            slots: whole.slots(),
+            memory: whole.memory,
+            scratch: folders.iter().map(|folder| folder.display().to_string()).collect(),
+            room: Room::of(folders),
+            address: None,
+            kept: Vec::new(),
+        }
+    }
+
+    /// What this host would have, before any job has made its folders.
+    pub fn survey(resources: &Resources) -> Self {
+        let folders = resources.scratch_folders().into_iter().map(|root| root.join("job"));
+        Self::new(resources, &Vec::from_iter(folders))
+    }
+
+    /// The folders that hold the job's own, as `-T` names them.
+    pub fn scratch_roots(&self) -> String {
+        let roots = self.scratch.iter().filter_map(|folder| Path::new(folder).parent()?.to_str());
+        Vec::from_iter(roots).join(" + ")
+    }
 }
 
 /// What an attempt is doing.
@@ -203,6 +236,10 @@ pub struct Activity {
     pub ticks: u64,
     /// Bytes of its input that are done.
     pub consumed: u64,
+    /// Bytes of map output that it has copied.
+    pub copied: u64,
+    /// The milliseconds in which it has only waited for users' commands.
+    pub awaited_ms: u64,
     /// What it is busy with.
     pub phase: Phase,
     /// Its program's own account.
@@ -216,7 +253,11 @@ pub struct Product {
     pub counters: Counters,
     /// Tells a map's output from that of a different rerun; `None` if there can be none.
     pub digest: Option<u64>,
-    /// The file names of a map's runs.
+    /// The milliseconds in which it only waited for users' commands.
+    pub awaited_ms: u64,
+    /// The folder of a map's runs.
+    pub folder: String,
+    /// The file names of those runs.
     pub runs: Vec<String>,
     /// The bytes of those runs.
     pub stored: u64,
@@ -253,10 +294,31 @@ pub struct Trouble {
     pub fault: Fault,
     /// The details, if a user's command failed.
     pub command: Option<process::Failure>,
+    /// The number of the split that a user's mapper was given.
+    pub split: Option<u32>,
+}
+
+impl From<Fault> for Trouble {
+    fn from(fault: Fault) -> Self {
+        Self { fault, command: None, split: None }
+    }
+}
+
+impl Trouble {
+    /// What went wrong, in words that are alike for all tasks that fail alike.
+    pub fn cause(&self) -> String {
+        self.command.as_ref().map_or_else(|| self.fault.message.clone(), ToString::to_string)
+    }
+
+    /// The first line of the [`cause`](Self::cause).
+    pub fn headline(&self) -> String {
+        self.cause().lines().next().unwrap_or_default().to_owned()
+    }
 }
 
 impl From<anyhow::Error> for Trouble {
     fn from(error: anyhow::Error) -> Self {
-        Self { fault: Fault::from(&error), command: error.downcast_ref().cloned() }
+        let split = error.downcast_ref::<Mapping>().map(|mapping| mapping.number);
+        Self { fault: Fault::from(&error), command: error.downcast_ref().cloned(), split }
     }
 }

@@ -13,8 +13,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select, unbounded};
 
 use super::node::Drafts;
 use super::{
-    Call, Enlistment, Order, Report, Scratch, Surroundings, Worker, children, has_expired, inputs,
-    open_private,
+    Call, Enlistment, Offer, Order, Report, Scratch, Surroundings, Worker, children, has_expired,
+    inputs, open_private,
 };
 use crate::program::Application;
 use crate::shuffle::{Address, Client, Shelf};
@@ -65,6 +65,7 @@ fn answer(
 ) -> Result<()> {
     match receive(&mut channel)? {
         Call::Work(enlistment) => drop(enlist.send((enlistment, channel))),
+        Call::Survey(resources) => send(&mut channel, &Offer::survey(&resources))?,
         Call::Store(location, call) => call.answer(&LocalStore, location.path(), channel)?,
         Call::Shuffle(_) => {
             let served = shelf.wait().serve(&mut channel);

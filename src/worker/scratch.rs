@@ -1,5 +1,6 @@
 //! A job's private folders for spills, and the expiry of those that nobody came back for.
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -9,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::job::JobId;
 
@@ -86,6 +88,32 @@ impl Scratch {
     }
 }
 
+/// The space in some folders.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Room {
+    /// The bytes that are free.
+    pub free: u64,
+    /// Whether any of it is a file system in memory.
+    pub in_memory: bool,
+}
+
+impl Room {
+    /// Folders that are yet to be made count as those above them.
+    pub fn of(folders: &[PathBuf]) -> Self {
+        let (mut room, mut devices) = (Self::default(), HashSet::new());
+        for folder in folders.iter().filter_map(|folder| std::path::absolute(folder).ok()) {
+            let found = folder.ancestors().find_map(|path| Some((path, fs::metadata(path).ok()?)));
+            if let Some((path, _)) = found.filter(|(_, found)| devices.insert(found.dev()))
+                && let Ok(system) = rustix::fs::statfs(path)
+            {
+                room.free += system.f_bavail * system.f_frsize as u64;
+                room.in_memory |= system.f_type as u64 == libc::TMPFS_MAGIC as u64;
+            }
+        }
+        room
+    }
+}
+
 /// Makes or opens a folder that only this user can enter.
 pub fn open_private(folder: &Path) -> io::Result<File> {
     folder.parent().map(fs::create_dir_all).transpose()?;
@@ -116,7 +144,8 @@ fn is_ours(found: &fs::Metadata) -> bool {
     found.uid() == rustix::process::geteuid().as_raw()
 }
 
-fn remove_unless_in_use(folder: &Path) {
+/// Removes a scratch folder of this user's, unless a job has it open.
+pub fn remove_unless_in_use(folder: &Path) {
     let ours = fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir() && is_ours(&found));
     let in_use = |handle: File| matches!(handle.try_lock(), Err(fs::TryLockError::WouldBlock));
     if ours && !File::open(folder).is_ok_and(in_use) {

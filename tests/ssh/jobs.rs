@@ -171,3 +171,17 @@ fn a_job_can_be_scripted_by_hand() {
     bed.assert_as_local("out", "in -m :words -r :sum -R 4");
     bed.assert_clean();
 }
+
+#[test]
+fn a_failure_on_a_host_is_replayed_on_the_driver() {
+    let bed = Bed::new();
+    bed.ok(
+        r#"echo 'if grep -q "^777\s"; then echo "refused on $(hostname)" >&2; exit 3; fi' >picky"#,
+    );
+    for role in ["-m", "-r"] {
+        bed.ok(&format!("! $RUN in -R 3 {role} 'sh picky' 2>error; grep 'refused on host' error"));
+        let here = bed.ok("hostname");
+        let replay = r#"eval "$(sed -n 's/^  replay: //p' error)""#;
+        bed.fails(replay, &["status 3", &format!("refused on {here}")]);
+    }
+}

@@ -25,6 +25,7 @@ use crate::program::Pipeline;
 use crate::program::process::Launch;
 use crate::sort::{Run, RunFolder, RunSet};
 use crate::task::Attempt;
+use crate::worker::SIDE_FILE_VARIABLES;
 
 /// Many stages may run at once, so each takes no more than this unless it is told to.
 const DEFAULT_MEMORY: usize = 256 << 20;
@@ -57,8 +58,10 @@ pub fn attempt(
     folder: &Path,
 ) -> Result<Attempt> {
     let resources = resources.resources();
+    // Unset, it would send a command's side files to the root folder.
+    let variables = SIDE_FILE_VARIABLES.map(|name| (name.into(), ".".into())).into();
     Ok(Attempt {
-        launch: Launch::new(job.commands.clone(), interrupt::monitor()?),
+        launch: Launch { variables, ..Launch::new(job.commands.clone(), interrupt::monitor()?) },
         job: Arc::new(job),
         pipeline: Arc::new(pipeline),
         id: AttemptId { task: TaskId { kind, number: 0 }, number: 0 },

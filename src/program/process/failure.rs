@@ -1,11 +1,12 @@
 //! The account of a command that failed.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use signal_hook::low_level::signal_name;
 
 use super::{CommandLine, Invocation, Launch, Role, advice};
+use crate::job::{Escaped, Secrets};
 
 /// A user's command failed. Find it with [`anyhow::Error::downcast_ref`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -68,7 +69,14 @@ impl Failure {
         let (role, command) = (invocation.role, invocation.command.clone());
         let member = member.filter(|member| member.of > 1);
         let failure = Self { role, command, ending, member, stderr, advice: None };
-        Self { advice: advice::on(&failure, launch), ..failure }
+        let (advice, secrets) = (advice::on(&failure, launch), Secrets::of(&launch.settings));
+        let command = match failure.command {
+            CommandLine::Shell(text) => CommandLine::Shell(secrets.conceal_word(text)),
+            CommandLine::Argv(words) => CommandLine::Argv(
+                words.into_iter().map(|word| secrets.conceal_word(word)).collect(),
+            ),
+        };
+        Self { advice, command, ..failure }
     }
 }
 
@@ -101,17 +109,5 @@ impl fmt::Display for Ending {
                 write!(f, "exited but left {} running", Escaped(&names.join(", ")))
             }
         }
-    }
-}
-
-/// Shows text so that it cannot steer a terminal or forge a line.
-struct Escaped<'a>(&'a str);
-
-impl fmt::Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c.is_control() && c != '\t' {
-            true => c.escape_default().fmt(f),
-            false => f.write_char(c),
-        })
     }
 }

@@ -8,6 +8,7 @@ mod census;
 mod failure;
 mod group;
 mod log;
+mod lull;
 mod pipe;
 mod stderr;
 mod supervisor;
@@ -31,6 +32,7 @@ pub use failure::{Ending, Failure, Member};
 pub use log::{Log, MAX_LOG_BYTES};
 
 use crate::job::{CommandSettings, Monitor};
+use lull::Lull;
 use pipe::{Input, Output};
 use supervisor::Supervisor;
 
@@ -146,6 +148,7 @@ pub fn run(
             let input = Input::new(stdin, &launch.monitor, &outcome);
             let mut input = BufWriter::with_capacity(INPUT_BUFFER, input);
             outcome.record(|| feed(&mut input).and_then(|()| Ok(input.flush()?)));
+            outcome.lull.begin();
             if outcome.has_failed() {
                 // The command must not mistake a part of its input for the whole.
                 outcome.ended.wait();
@@ -170,6 +173,7 @@ struct Outcome {
     ended: OnceLock<()>,
     /// Bytes of output read so far.
     printed: AtomicU64,
+    lull: Lull,
 }
 
 impl Outcome {

@@ -88,10 +88,13 @@ impl Flow<'_> {
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
-            if (1..*CAPACITY / 4).contains(&std::mem::take(&mut self.moved)) {
-                thread::sleep(NAP);
-            }
-            wait(pipe, events, PATIENCE)?;
+            let moved = std::mem::take(&mut self.moved);
+            self.outcome.lull.during(self.monitor, || {
+                if (1..*CAPACITY / 4).contains(&moved) {
+                    thread::sleep(NAP);
+                }
+                wait(pipe, events, PATIENCE)
+            })?;
         }
     }
 }

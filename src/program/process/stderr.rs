@@ -11,6 +11,7 @@ use rustix::event::PollFlags;
 
 use super::log::keep_last;
 use super::{Launch, Member, pipe};
+use crate::job::Secrets;
 
 /// What `checks.bash` writes before the status, position and pipeline length of a failed member.
 const REPORT: &[u8] = b"\0mrkit-failed ";
@@ -25,6 +26,7 @@ pub struct Stderr<'a> {
     /// `None` once every process has closed it.
     pipe: Option<ChildStderr>,
     launch: &'a Launch,
+    secrets: Secrets,
     /// The last line, while it lacks its end.
     pending: Vec<u8>,
     tail: Vec<u8>,
@@ -36,7 +38,8 @@ pub struct Stderr<'a> {
 impl<'a> Stderr<'a> {
     pub fn new(pipe: ChildStderr, launch: &'a Launch) -> Self {
         let (pending, tail, nap) = (Vec::new(), Vec::new(), Duration::from_micros(20));
-        Self { pipe: Some(pipe), launch, pending, tail, failed_member: None, nap }
+        let secrets = Secrets::of(&launch.settings);
+        Self { pipe: Some(pipe), launch, secrets, pending, tail, failed_member: None, nap }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -50,7 +53,7 @@ impl<'a> Stderr<'a> {
 
     /// The last lines that were not meant for mrkit.
     pub fn tail(&self) -> Vec<String> {
-        let text = [&self.tail[..], &self.pending].concat();
+        let text = self.secrets.conceal([&self.tail[..], &self.pending].concat());
         let text = &text[text.len().saturating_sub(TAIL_BYTES)..];
         let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
         let last = &lines[lines.len().saturating_sub(TAIL_LINES)..];
@@ -87,12 +90,12 @@ impl<'a> Stderr<'a> {
             complete = text.len() - 2 * REPORT.len();
         }
         self.pending = text.split_off(complete);
-        self.sort_lines(&text)
+        self.sort_lines(text)
     }
 
-    fn sort_lines(&mut self, text: &[u8]) -> Result<()> {
+    fn sort_lines(&mut self, text: Vec<u8>) -> Result<()> {
         let mut plain = Vec::new();
-        for mut line in text.lines_with_terminator() {
+        for mut line in self.secrets.conceal(text).lines_with_terminator() {
             if let Some((before, report)) = line.rsplit_once_str(REPORT) {
                 self.failed_member = self.failed_member.or_else(|| parse_report(report));
                 line = before;

@@ -1,0 +1,1 @@
+../word-count/reducer.py

@@ -1,20 +1,20 @@
-//! The examples in each tool's help, which are those of its man page, really run.
+//! The commands in the manual really run: those of its pages, and each tool's examples, which its
+//! help and its man page share.
 
 use std::fs;
 
 use crate::support::{Sandbox, repository};
 
-/// The files that the examples speak of. The one host is this machine, with no login.
+/// The sample data. Its one host is this machine, with no login.
+const DATA: &str = r#"
+cp -rL "$REPOSITORY"/examples/data/* .
+export MRKIT_SSH="sh -c 'exec sh'"
+"#;
+
+/// The other files that the tools' examples speak of.
 const FILES: &str = r#"
-mkdir books logs
-cp $REPOSITORY/LICENSE books/; gzip < books/LICENSE > logs/monday.gz
-printf 'a\t1\nb\t2\na\t3\n' > pairs.tsv
-printf 'shop,amount\nnorth,1.50\nsouth,2\n' > sales.csv
-printf '#!/bin/sh\nexec sed "s/$/\t1/"\n' > map.py; printf '#!/bin/sh\nexec cat\n' > reduce.py
-chmod +x *.py
 mr-spill -d scratch -R 4 < pairs.tsv | mr-merge -o file.out
 ln -s $REPOSITORY/tests/data/hadoop-files/long-bytes hadoop
-echo 127.0.0.1 > hosts.txt; export MRKIT_SSH="sh -c 'exec sh'"
 "#;
 
 /// A line that ends in a pipe or a backslash goes on in the next.
@@ -33,7 +33,46 @@ fn every_tool_has_a_page_and_examples_that_run() {
             examples(&Sandbox::new().ok(&format!("COLUMNS=500 {tool} --help")).to_string());
         assert!(!examples.is_empty(), "{tool} has no examples");
         for example in examples {
-            Sandbox::new().ok(&format!("{FILES}{example}"));
+            Sandbox::new().ok(&format!("{DATA}{FILES}{example}"));
         }
     }
+}
+
+/// Each `sh` block of a page, and the `text` block that follows it directly.
+fn blocks(page: &str) -> Vec<(&str, Option<&str>)> {
+    let blocks = page.split("```sh\n").skip(1).map(|block| {
+        let (commands, rest) = block.split_once("```\n").unwrap();
+        let shown = rest.trim_start().strip_prefix("```text\n");
+        (commands, shown.map(|shown| shown.split_once("```\n").unwrap().0))
+    });
+    blocks.collect()
+}
+
+/// Runs a page's commands in one shell, and compares what they print with what it shows.
+fn follow(name: &str) {
+    let page = fs::read_to_string(repository(name)).unwrap();
+    let blocks = blocks(&page);
+    assert!(!blocks.is_empty(), "{name} has no commands");
+    // The reader starts in the sample data already.
+    let step = |commands: &str| commands.replace("cd examples/data", ":") + "printf '\\0'\n";
+    let script = String::from_iter(blocks.iter().map(|(commands, _)| step(commands)));
+    let printed = Sandbox::new().ok(&format!("{DATA}{script}")).to_string();
+    for ((commands, shown), printed) in blocks.iter().zip(printed.split('\0')) {
+        shown.inspect(|shown| assert_eq!(printed, *shown, "in {name}:\n{commands}"));
+    }
+}
+
+#[test]
+fn the_tutorial_is_true() {
+    follow("docs/tutorial.md");
+}
+
+#[test]
+fn the_cookbook_is_true() {
+    follow("docs/cookbook.md");
+}
+
+#[test]
+fn the_page_on_watching_is_true() {
+    follow("docs/watching.md");
 }

@@ -3,6 +3,8 @@
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use crate::key::scan;
+
 /// How a record divides into fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Syntax {
@@ -95,8 +97,15 @@ impl Syntax {
 
     /// Appends one field: quoted if CSV needs that, and from JSON with tabs, line ends and
     /// backslashes escaped.
-    #[inline]
+    #[inline(always)]
     pub fn push_field(&self, out: &mut Vec<u8>, field: &[u8]) {
+        match self {
+            Self::Delimited(_) => scan::append(out, field),
+            _ => self.push_escaped(out, field),
+        }
+    }
+
+    fn push_escaped(&self, out: &mut Vec<u8>, field: &[u8]) {
         let holds = |special: [u8; 4]| field.iter().any(|byte| special.contains(byte));
         match *self {
             Self::Csv(separator) if holds([separator, b'"', b'\n', b'\r']) => {
@@ -121,7 +130,7 @@ impl Syntax {
     pub fn push_fields<'a>(&self, out: &mut Vec<u8>, fields: impl IntoIterator<Item = &'a [u8]>) {
         for (index, field) in fields.into_iter().enumerate() {
             if index > 0 {
-                out.extend_from_slice(self.separator());
+                scan::append(out, self.separator());
             }
             self.push_field(out, field);
         }

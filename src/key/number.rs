@@ -55,20 +55,38 @@ fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
-/// The mantissa and the number of places of a plain decimal of at most eight characters after any
+/// The mantissa and the number of places of a plain decimal of at most 16 characters after any
 /// minus sign, whose point is `mark`. Its digits are converted all at once, since a loop over them
 /// would be mispredicted.
 #[inline(always)]
 pub fn read_short(text: &[u8], mark: u8) -> Option<(i64, u8)> {
-    const EACH: u64 = u64::MAX / 0xff;
     if let [digit @ b'0'..=b'9'] = text {
         return Some(((digit - b'0').into(), 0));
     }
     let negative = text.first() == Some(&b'-');
     let text = &text[usize::from(negative)..];
-    if !(1..=8).contains(&text.len()) {
-        return None;
-    }
+    let (magnitude, scale) = match text.len() {
+        1..=8 => read_word(text, mark)?,
+        9..=16 => read_two_words(text, mark)?,
+        _ => return None,
+    };
+    Some((if negative { -magnitude } else { magnitude }, scale))
+}
+
+/// The point, if any, must be among the last eight characters.
+#[inline(always)]
+fn read_two_words(text: &[u8], mark: u8) -> Option<(i64, u8)> {
+    let (first, last) = text.split_at(text.len() - 8);
+    let ((high, _), (low, scale)) = (read_word(first, mark)?, read_word(last, mark)?);
+    let has_point = |part| scan::positions(part, mark).next().is_some();
+    let weight = if has_point(last) { 10_000_000 } else { 100_000_000 };
+    (!has_point(first)).then_some((high * weight + low, scale))
+}
+
+/// Reads one to eight characters, all at once.
+#[inline(always)]
+fn read_word(text: &[u8], mark: u8) -> Option<(i64, u8)> {
+    const EACH: u64 = u64::MAX / 0xff;
     // The last character goes to the top byte, with zeros below the first.
     let values = (scan::word(text) as u64 ^ (EACH * u64::from(b'0'))) << (64 - 8 * text.len());
     let others = (values.wrapping_add(EACH * 0x76) | values) & (EACH * 0x80);
@@ -82,7 +100,7 @@ pub fn read_short(text: &[u8], mark: u8) -> Option<(i64, u8)> {
     let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     let magnitude = (fours as u32 * 10_000 + (fours >> 32) as u32) as i64;
-    Some((if negative { -magnitude } else { magnitude }, (point.leading_zeros() / 8 % 8) as u8))
+    Some((magnitude, (point.leading_zeros() / 8 % 8) as u8))
 }
 
 /// Reads the number in a cell and hands it to `use_number`; a blank cell gives `None`.
@@ -197,13 +215,19 @@ mod tests {
         for _ in 0..100_000 {
             let alphabet = if rng.bool() { &b"0123456789."[..] } else { b"0919..-/:e \0\xae\xff" };
             let text: Vec<u8> =
-                (0..rng.usize(..9)).map(|_| *rng.choice(alphabet).unwrap()).collect();
+                (0..rng.usize(..17)).map(|_| *rng.choice(alphabet).unwrap()).collect();
             let general = Number::parse(&text).filter(|_| !text.contains(&b'e')).map(|number| {
                 let magnitude =
                     number.digits().fold(0, |value, digit| 10 * value + i64::from(digit));
                 (if number.negative { -magnitude } else { magnitude }, number.fraction.len() as u8)
             });
-            assert_eq!(read_short(&text, b'.'), general, "{:?}", text.as_bstr());
+            let has_early_point = text[..text.len().saturating_sub(8)].contains(&b'.');
+            assert_eq!(
+                read_short(&text, b'.'),
+                general.filter(|_| !has_early_point),
+                "{:?}",
+                text.as_bstr()
+            );
         }
     }
 

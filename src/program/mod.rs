@@ -10,7 +10,9 @@ mod output;
 mod pipeline;
 pub mod process;
 mod standard;
+mod table;
 mod traits;
+mod trial;
 
 pub use builtin::{PassThrough, StatePrinter};
 pub use collect::SpillSink;

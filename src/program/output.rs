@@ -1,6 +1,7 @@
 //! Where programs put their records.
 
 use std::io::Write;
+use std::ops::Range;
 
 use anyhow::{Error, Result, bail};
 
@@ -212,10 +213,20 @@ impl BadRecord {
     pub fn for_each<'b>(
         batch: Batch<'b>,
         terminator: usize,
+        each: impl FnMut(usize, &'b [u8]) -> Result<()>,
+    ) -> Result<()> {
+        Self::for_each_at(batch.bytes, batch.spans(terminator), each)
+    }
+
+    /// The same, for some of the records in a batch's `text`.
+    #[inline(always)]
+    pub fn for_each_at<'b>(
+        text: &'b [u8],
+        spans: impl Iterator<Item = Range<usize>>,
         mut each: impl FnMut(usize, &'b [u8]) -> Result<()>,
     ) -> Result<()> {
-        for span in batch.spans(terminator) {
-            if let Err(cause) = each(span.start, &batch.bytes[span.clone()]) {
+        for span in spans {
+            if let Err(cause) = each(span.start, &text[span.clone()]) {
                 return Err(Self::wrap(span.start, cause));
             }
         }

@@ -3,89 +3,108 @@
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use anyhow::Result;
 
-use crate::key::{Layout, Summary};
+use crate::key::{Layout, Summary, scan};
+use crate::program::table::{BATCH_KEYS, Keys, Table};
+use crate::program::trial::Trial;
 
-/// A larger filter would miss the cache, and cost as much as the sorting that it saves.
-const MAX_BYTES: usize = 16 << 20;
+/// The first 15 bytes of what orders a record in its group, and then how many there are: 16 for
+/// more. Of two different ranks, the lower is that of the earlier record.
+type Rank = u128;
 
 /// What an allocation and its handle take besides their contents.
-const OVERHEAD: usize = 64;
+const OVERHEAD: usize = 96;
 
-/// The filter is judged after each stretch of this many records.
-const TRIAL: u32 = 1 << 18;
-
-/// A filter that dropped too little rests for this many records.
-const REST: u32 = 16 * TRIAL;
-
-/// Remembers the least keys of as many groups as it has room for.
+/// Remembers the least ranks of as many groups as it has room for.
+///
+/// A group's row has two cells. The first is the *bar*, complemented so that an empty cell bars
+/// nothing: enough earlier records rank no higher. The second is the number of the group's heap,
+/// from 1, if more than one record is wanted.
 pub struct Admission {
     layout: Arc<Layout>,
     wanted: usize,
-    /// By group: what follows it in its least keys so far.
-    least: HashMap<Box<[u8]>, BinaryHeap<Vec<u8>>>,
-    room: usize,
-    seen: u32,
-    dropped: u32,
-    resting: u32,
+    table: Table,
+    heaps: Vec<BinaryHeap<Rank>>,
+    heap_bytes: usize,
+    trial: Trial,
+    groups: Keys,
+    ranks: Vec<Rank>,
 }
 
 impl Admission {
+    /// The most records that are offered at once.
+    pub const BATCH: usize = BATCH_KEYS / 2;
+
     /// A filter, if only the start of each group is wanted.
-    pub fn new(layout: &Arc<Layout>, memory: usize) -> Option<Self> {
+    pub fn new(layout: &Arc<Layout>, memory: usize) -> Result<Option<Self>> {
         let Some(Summary::Top(wanted)) = layout.summary else {
-            return None;
+            return Ok(None);
         };
-        let (least, seen, dropped, resting) = Default::default();
-        let room = memory.min(MAX_BYTES);
-        Some(Self {
-            layout: layout.clone(),
-            wanted: wanted.get(),
-            least,
-            room,
-            seen,
-            dropped,
-            resting,
-        })
+        let (layout, wanted, table) = (layout.clone(), wanted.get(), Table::new(2, memory)?);
+        let (heaps, heap_bytes, trial, groups, ranks) = Default::default();
+        Ok(Some(Self { layout, wanted, table, heaps, heap_bytes, trial, groups, ranks }))
     }
 
-    /// False only if enough earlier records of the group have keys that are no greater.
-    pub fn admits(&mut self, key: &[u8]) -> bool {
-        if self.resting > 0 {
-            self.resting -= 1;
-            return true;
-        }
-        let admitted = self.offer(key);
-        self.seen += 1;
-        self.dropped += u32::from(!admitted);
-        if self.seen == TRIAL {
-            self.resting = if self.dropped < TRIAL / 3 { REST } else { 0 };
-            (self.seen, self.dropped) = (0, 0);
-        }
-        admitted
+    /// Whether to admit the next `records` unseen, since too few have been dropped.
+    pub fn rests(&mut self, records: usize) -> bool {
+        self.trial.rests(records)
     }
 
-    fn offer(&mut self, key: &[u8]) -> bool {
+    /// Adds a record, by its sort key, to those that are to be decided.
+    #[inline(always)]
+    pub fn offer(&mut self, key: &[u8]) {
         let (group, order) = key.split_at(self.layout.group_of(key).len());
-        let mut reserve =
-            |bytes: usize| self.room.checked_sub(bytes).map(|left| self.room = left).is_some();
-        match self.least.get_mut(group) {
-            Some(least) if least.len() == self.wanted => {
-                let Some(mut greatest) = least.peek_mut().filter(|greatest| *order < greatest[..])
-                else {
-                    return false;
-                };
-                if reserve(order.len().saturating_sub(greatest.capacity())) {
-                    order.clone_into(&mut greatest);
+        self.groups.push(&[group]);
+        self.ranks.push(scan::word(order).swap_bytes() & !0xff | order.len().min(16) as Rank);
+    }
+
+    /// Decides the records that were offered, and returns the numbers of those that are admitted.
+    pub fn decide(&mut self) -> Result<Vec<usize>> {
+        let groups = self.groups.list();
+        let mut admitted = Vec::from_iter(0..groups.len());
+        if Table::takes(&groups) {
+            let (cells, places) = self.table.find_rows(&groups);
+            admitted.retain(|&record| {
+                let (row, rank) = (&mut cells[places[record]..][..2], self.ranks[record]);
+                let bar = !row[0] as Rank;
+                // Equal ranks that do not hold their whole keys decide nothing.
+                if rank >= bar {
+                    return rank == bar && rank as u8 == 16;
                 }
-            }
-            Some(least) if reserve(order.len() + OVERHEAD) => least.push(order.to_vec()),
-            None if reserve(key.len() + 3 * OVERHEAD) => {
-                self.least.insert(group.into(), [order.to_vec()].into());
-            }
-            _ => {}
+                if self.wanted == 1 {
+                    row[0] = !rank as i128;
+                    return true;
+                }
+                if row[1] == 0 {
+                    self.heaps.push(BinaryHeap::new());
+                    (row[1], self.heap_bytes) =
+                        (self.heaps.len() as i128, self.heap_bytes + OVERHEAD);
+                }
+                let least = &mut self.heaps[row[1] as usize - 1];
+                if least.len() == self.wanted {
+                    least.pop();
+                } else {
+                    self.heap_bytes += 2 * size_of::<Rank>();
+                }
+                least.push(rank);
+                if let Some(&bar) = least.peek().filter(|_| least.len() == self.wanted) {
+                    row[0] = !bar as i128;
+                }
+                true
+            });
         }
-        true
+        self.trial.note(groups.len() as u64, (groups.len() - admitted.len()) as u64);
+        self.groups.clear();
+        self.ranks.clear();
+        if !self.table.make_room(self.heap_bytes)? {
+            // Forgetting only admits more.
+            self.table.drain(|_, row| {
+                row.fill(0);
+                Ok(())
+            })?;
+            (self.heaps, self.heap_bytes) = Default::default();
+        }
+        Ok(admitted)
     }
 }

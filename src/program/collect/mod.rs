@@ -4,6 +4,8 @@ mod admission;
 mod keyer;
 mod router;
 
+use std::ops::Range;
+
 use anyhow::Result;
 
 pub(super) use keyer::Keyer;
@@ -27,7 +29,7 @@ pub struct SpillSink {
 }
 
 enum Stage {
-    Records { keyer: Box<Keyer>, admission: Option<Admission> },
+    Records { keyer: Box<Keyer>, admission: Option<Box<Admission>> },
     Aggregates(Box<Folder>),
 }
 
@@ -49,7 +51,9 @@ impl SpillSink {
             Some(Summary::Aggregates(_)) => Stage::Aggregates(Folder::new(layout, ahead)?.into()),
             _ => Stage::Records {
                 keyer: Keyer::new(layout, Side::Left)?.into(),
-                admission: Admission::new(layout, ahead).filter(|_| partitioner.is_none()),
+                admission: Admission::new(layout, ahead)?
+                    .filter(|_| partitioner.is_none())
+                    .map(Box::new),
             },
         };
         let single = origin.partition.is_some();
@@ -97,24 +101,65 @@ impl Sink for SpillSink {
         let router = &mut self.router;
         match &mut self.stage {
             Stage::Aggregates(folder) => folder.batch(batch, router),
-            Stage::Records { keyer, admission } => BadRecord::for_each(
-                batch,
-                keyer.terminator_len(),
-                #[inline(always)]
-                |_, text| {
-                    let record = keyer.key(text)?;
-                    router.bytes += record.serialised_len() as u64;
-                    let partition = router.note(text, record.key)?;
-                    if admission.as_mut().is_some_and(|admission| !admission.admits(record.key)) {
-                        return Ok(());
+            Stage::Records { keyer, admission: None } => {
+                collect_all(batch.bytes, batch.spans(keyer.terminator_len()), keyer, router)
+            }
+            Stage::Records { keyer, admission: Some(admission) } => {
+                let spans = Vec::from_iter(batch.spans(keyer.terminator_len()));
+                spans.chunks(Admission::BATCH).try_for_each(|spans| {
+                    match admission.rests(spans.len()) {
+                        true => collect_all(batch.bytes, spans.iter().cloned(), keyer, router),
+                        false => collect_admitted(batch.bytes, spans, keyer, admission, router),
                     }
-                    router.put(partition, record)
-                },
-            ),
+                })
+            }
         }
     }
 
     fn keyed(&mut self, partition: Partition, record: Record) -> Result<()> {
         self.router.put_keyed(partition, record)
     }
+}
+
+#[inline(never)]
+fn collect_all(
+    text: &[u8],
+    spans: impl Iterator<Item = Range<usize>>,
+    keyer: &mut Keyer,
+    router: &mut Router,
+) -> Result<()> {
+    BadRecord::for_each_at(
+        text,
+        spans,
+        #[inline(always)]
+        |_, text| {
+            let record = keyer.key(text)?;
+            router.bytes += record.serialised_len() as u64;
+            let partition = router.note(text, record.key)?;
+            router.put(partition, record)
+        },
+    )
+}
+
+/// The few records that are admitted are keyed twice, which costs less than keeping every key.
+fn collect_admitted(
+    text: &[u8],
+    spans: &[Range<usize>],
+    keyer: &mut Keyer,
+    admission: &mut Admission,
+    router: &mut Router,
+) -> Result<()> {
+    BadRecord::for_each_at(
+        text,
+        spans.iter().cloned(),
+        #[inline(always)]
+        |_, text| {
+            let record = keyer.key(text)?;
+            router.bytes += record.serialised_len() as u64;
+            admission.offer(record.key);
+            router.note(text, record.key).map(drop)
+        },
+    )?;
+    let mut admitted = admission.decide()?.into_iter();
+    admitted.try_for_each(|number| router.put(None, keyer.key(&text[spans[number].clone()])?))
 }

@@ -4,6 +4,7 @@
 //! text, or the number of a larger value on the [`Heap`].
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 
 use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::{BigInt, Sign};
@@ -137,8 +138,16 @@ impl Heap {
     }
 
     /// `b` if it compares with `a` as `wanted`, or if `a` is empty. Otherwise `a`.
-    #[inline]
+    #[inline(always)]
     pub fn extreme(&mut self, a: Cell, b: Cell, wanted: Ordering) -> Cell {
+        if a.tag() == b.tag() && a.tag() != HEAP {
+            return select_unpredictable(b.0.cmp(&a.0) == wanted, b, a);
+        }
+        self.extreme_of_unlike(a, b, wanted)
+    }
+
+    #[inline(never)]
+    fn extreme_of_unlike(&mut self, a: Cell, b: Cell, wanted: Ordering) -> Cell {
         if let Some((a_value, b_value, _)) = aligned(a, b) {
             return if b_value.cmp(&a_value) == wanted { b } else { a };
         }

@@ -8,11 +8,10 @@ use super::pile::Pile;
 use super::{Cell, Heap, ROW_KEY, aggregates_of, is_labelled};
 use crate::input::Batch;
 use crate::job::{FieldRules, Partition};
-use crate::key::{
-    Field, FieldReader, Fields, Function, KeyEncoder, Layout, Sheet, Slot, number, scan,
-};
+use crate::key::{Field, FieldReader, Fields, Function, KeyEncoder, Layout, Sheet, Slot, number};
 use crate::program::collect::Router;
 use crate::program::output::BadRecord;
+use crate::program::table::Keys;
 
 const ONE: Cell = Cell::small(1, 0);
 
@@ -43,7 +42,7 @@ struct Columns {
     distinct: Vec<(u8, Slot)>,
     cells: Vec<Cell>,
     /// The keys that are not fields as they stand.
-    built: Texts,
+    built: Keys,
     pile: Pile,
 }
 
@@ -71,7 +70,7 @@ impl Folder {
         let figures = aggregates_of(layout).iter().filter_map(|aggregate| aggregate.field.as_ref());
         let mut fields = layout.group.iter().map(|part| &part.field).chain(figures);
         let skips_blanks = fields.any(|field| !matches!(field, Field::Whole | Field::At(0)));
-        let (pile, cells, built) = (Pile::new(layout, memory)?, Vec::new(), Texts::default());
+        let (pile, cells, built) = (Pile::new(layout, memory)?, Vec::new(), Keys::default());
         let columns =
             Columns { layout: layout.clone(), encoder, sources, distinct, cells, built, pile };
         Ok(Self { reader, skips_blanks, columns })
@@ -128,7 +127,7 @@ impl Columns {
         self.pile.add(&keys, &self.cells, &partitions, router)?;
 
         for &(mark, slot) in &self.distinct {
-            let (mut values, mut homes) = (Texts::default(), Vec::<Partition>::new());
+            let (mut values, mut homes) = (Keys::default(), Vec::<Partition>::new());
             for (row, value) in
                 sheet.column(slot).enumerate().filter(|(_, value)| !value.is_empty())
             {
@@ -178,30 +177,6 @@ impl Columns {
 #[cold]
 fn blame(fields: Fields, cause: Error) -> Error {
     BadRecord::wrap(fields.offset(), cause)
-}
-
-/// Byte strings, end to end.
-#[derive(Default)]
-struct Texts {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl Texts {
-    fn clear(&mut self) {
-        self.bytes.clear();
-        self.ends.clear();
-    }
-
-    #[inline(always)]
-    fn push(&mut self, pieces: &[&[u8]]) {
-        pieces.iter().for_each(|piece| scan::append(&mut self.bytes, piece));
-        self.ends.push(self.bytes.len());
-    }
-
-    fn list(&self) -> Vec<&[u8]> {
-        Batch { bytes: &self.bytes, ends: Some(&self.ends) }.records().collect()
-    }
 }
 
 /// Fills `cells`, unless the column holds anything but short, plain numbers.

@@ -9,7 +9,6 @@ mod cell;
 mod finish;
 mod folder;
 mod pile;
-mod table;
 
 use std::cmp::Ordering;
 

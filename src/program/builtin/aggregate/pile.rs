@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::table::{BATCH_KEYS, MAX_KEY, Table};
 use super::{Cell, Heap, Rows};
 use crate::format::ifile::Record;
 use crate::job::Partition;
 use crate::key::Layout;
 use crate::program::collect::Router;
+use crate::program::table::Table;
 
 /// Hashing is judged each time that the table has taken this many new keys, and when it is full.
 const TRIAL: usize = 1 << 18;
@@ -48,13 +48,7 @@ impl Pile {
         partitions: &[Partition],
         router: &mut Router,
     ) -> Result<()> {
-        // Not `any`: with no early exit the loop is vectorised.
-        let longest = keys.iter().fold(0, |longest, key| longest | key.len());
-        if self.resting == 0
-            && partitions.is_empty()
-            && longest < MAX_KEY
-            && (1..=BATCH_KEYS).contains(&keys.len())
-        {
+        if self.resting == 0 && partitions.is_empty() && Table::takes(keys) {
             let (table, places) = self.table.find_rows(keys);
             self.rows.merge_columns(table, places, cells);
             self.tried += keys.len();

@@ -5,6 +5,7 @@ use bstr::BString;
 use jiter::{Jiter, JiterResult};
 
 use crate::job::{BadData, Shape, Syntax, Usage, excerpt};
+use crate::key::scan;
 use crate::key::{Field, Layout, Payload, push_short, push_unquoted, stored_fields};
 use crate::program::Output;
 
@@ -88,7 +89,10 @@ impl Rows {
         out.extend_from_slice(left);
         // The CSV reader has made every row as wide as its header.
         if let Syntax::Delimited(separator) = &self.left.syntax {
-            let fields = stored_fields(left, &self.left.syntax).count();
+            let fields = match separator[..] {
+                [byte] => 1 + scan::positions(left, byte).count(),
+                _ => stored_fields(left, &self.left.syntax).count(),
+            };
             (fields..width(&self.left)).for_each(|_| push_short(out, separator));
         }
     }

@@ -8,11 +8,12 @@ use std::hash::BuildHasher;
 use anyhow::Result;
 use foldhash::fast::RandomState;
 
+use crate::input::Batch;
 use crate::key::scan;
 use crate::sort::Pages;
 
 /// Longer keys are not worth a copy in the table.
-pub const MAX_KEY: usize = 4 << 10;
+const MAX_KEY: usize = 4 << 10;
 
 /// The most keys that are looked up at once.
 pub const BATCH_KEYS: usize = 1 << 10;
@@ -116,6 +117,13 @@ impl Table {
     /// How many times its present size the budget would let the table grow to.
     pub fn headroom(&self) -> usize {
         self.budget / self.bytes()
+    }
+
+    /// Whether [`find_rows`](Self::find_rows) can be given these keys.
+    pub fn takes(keys: &[&[u8]]) -> bool {
+        // Not `all`: with no early exit the loop is vectorised.
+        let longest = keys.iter().fold(0, |longest, key| longest | key.len());
+        longest < MAX_KEY && (1..=BATCH_KEYS).contains(&keys.len())
     }
 
     /// Finds the row of each key, which is empty if the key is new. Returns all cells, and where
@@ -261,4 +269,28 @@ fn prefetch_key(arena: &[u8], tag: Tag) {
     let key = tag.key(arena);
     scan::prefetch(key, 0);
     scan::prefetch(key, key.len() - 1);
+}
+
+/// Keys that are put together for a batch, end to end.
+#[derive(Default)]
+pub struct Keys {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Keys {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, pieces: &[&[u8]]) {
+        pieces.iter().for_each(|piece| scan::append(&mut self.bytes, piece));
+        self.ends.push(self.bytes.len());
+    }
+
+    pub fn list(&self) -> Vec<&[u8]> {
+        Batch { bytes: &self.bytes, ends: Some(&self.ends) }.records().collect()
+    }
 }

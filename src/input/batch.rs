@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use crate::key::scan;
+use crate::scan;
 
 /// Whole records, each followed by the terminator of their [`Shape`](crate::job::Shape).
 ///

@@ -17,7 +17,7 @@ use super::source::explain;
 use super::text::{Text, count_lines, too_long};
 use super::{Source, Split, members};
 use crate::job::{Compression, Format, InputFormat, MAX_RECORD_BYTES, RecordEnd, Usage};
-use crate::key::scan;
+use crate::scan;
 
 /// Whether a line feed may be inside a record, with nothing near it to say so.
 pub(super) fn needs_proof(format: &InputFormat) -> bool {

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use super::Batch;
 use crate::job::{Format, InputFormat, RecordEnd};
-use crate::key::scan;
+use crate::scan;
 
 /// One way of writing records down.
 pub(super) trait Framing: Send {

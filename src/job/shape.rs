@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-use crate::key::scan;
+use crate::scan;
 
 /// How a record divides into fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

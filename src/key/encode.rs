@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::Number;
-use super::scan::positions;
+use crate::scan::positions;
 
 const END: u8 = 0;
 /// Stands before a text's bytes 0 and 1, which are stored one higher.

@@ -9,7 +9,6 @@ mod json;
 mod layout;
 pub mod number;
 mod reader;
-pub mod scan;
 mod split;
 mod summary;
 

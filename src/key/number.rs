@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
-use super::scan;
 use crate::job::{BadData, FieldRules, excerpt};
+use crate::scan;
 
 /// The largest exponent accepted. It keeps a short text from standing for a huge number.
 const MAX_EXPONENT: i64 = 10_000;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::scan::{self, Lanes};
 use crate::job::Syntax;
+use crate::scan::{self, Lanes};
 
 /// What [`leading_fields`] found.
 #[derive(Clone, Copy, PartialEq, Eq)]

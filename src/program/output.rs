@@ -9,7 +9,8 @@ use super::{Context, Pipeline, RecordWriter};
 use crate::format::ifile::Record;
 use crate::input::{Batch, RecordReader};
 use crate::job::{Partition, Shape, Syntax};
-use crate::key::{push_short, scan};
+use crate::key::push_short;
+use crate::scan;
 
 /// Records are passed on in batches that stay in a core's cache.
 const BATCH_BYTES: usize = 128 << 10;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use foldhash::fast::RandomState;
 
 use crate::input::Batch;
-use crate::key::scan;
+use crate::scan;
 use crate::sort::Pages;
 
 /// Longer keys are not worth a copy in the table.

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use anyhow::Result;
 
 use crate::format::ifile::{Frame, Reader, Record};
-use crate::key::scan;
+use crate::scan;
 
 /// A key's code and its source. From the top: the column's number inverted (32 bits), its bytes
 /// (64), how many of those the key has (8), and the source (24), by which the earlier one wins a tie.

@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::Segment;
 use super::lane::{self, Current, ENDED, EQUAL, Lane, Node, SOURCE, code};
 use crate::format::ifile::Reader;
-use crate::key::scan;
+use crate::scan;
 
 /// Is told how many stored bytes were just read, and may stop the reading.
 pub type Progress<'a> = &'a (dyn Fn(u64) -> Result<()> + Sync);

@@ -13,7 +13,8 @@ use crate::format::ifile::{CHECKSUM_LEN, END_MARKER, Frame, KeyMark, Record};
 use crate::format::index::Entry;
 use crate::format::sidecar::{Blocks, MAX_SEEK_KEY, Position, Sidecar};
 use crate::job::{Codec, Counter, Monitor};
-use crate::key::{Layout, scan};
+use crate::key::Layout;
+use crate::scan;
 
 /// The size of a write: large enough to amortise the call, small enough to stay in cache.
 const WRITE_BYTES: usize = 256 << 10;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::key::scan;
+use crate::scan;
 
 /// The offset after the first line end in `text`. A final CR is none yet, since an LF may follow.
 pub fn first_end(text: &[u8]) -> Option<usize> {

@@ -1,7 +1,7 @@
 //! One record as an IFile stores it.
 
 use crate::format::vint;
-use crate::key::scan;
+use crate::scan;
 
 /// A sort key and its payload, borrowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use super::Dialect;
 use super::scan::offsets;
 use crate::input::cuts::LineStates;
-use crate::key::scan::{Window, between_pairs};
+use crate::scan::{Window, between_pairs};
 
 /// Whether a run of lines ends inside a quoted field, if it started outside one and inside one.
 pub(in crate::input) struct Quoted([bool; 2]);

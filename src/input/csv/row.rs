@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::Dialect;
 use super::scan::offsets;
 use crate::job::Syntax;
-use crate::key::scan::{self, Window};
+use crate::scan::{self, Window};
 
 const UNCLOSED: &str = "a quote in this row is never closed (--no-quotes takes quotes as text)";
 const STRAY: &str = "text follows a closing quote in this row, so a quote is unclosed or is not \

@@ -5,7 +5,7 @@
 
 use super::{Dialect, Table};
 use crate::input::framing::Framed;
-use crate::key::scan::{Window, between_pairs, word};
+use crate::scan::{Window, between_pairs, word};
 
 /// Checks the rows of one file.
 pub(super) struct Scanner {

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use crate::input::Batch;
-use crate::key::scan;
 use crate::program::traits::map_each;
 use crate::program::{Mapper, Output};
+use crate::scan;
 
 /// Emits `word TAB 1` for each stretch between ASCII white space.
 #[derive(Clone)]

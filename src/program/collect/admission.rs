@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::key::{Layout, Summary, scan};
+use crate::key::{Layout, Summary};
 use crate::program::table::{BATCH_KEYS, Keys, Table};
 use crate::program::trial::Trial;
+use crate::scan;
 
 /// The first 15 bytes of what orders a record in its group, and then how many there are: 16 for
 /// more. Of two different ranks, the lower is that of the earlier record.

@@ -1,7 +1,7 @@
 //! The 16 bytes that stand for a record while it is sorted.
 
 use crate::job::Partition;
-use crate::key::scan;
+use crate::scan;
 
 /// The bytes of a key that an entry can hold.
 pub const WINDOW: usize = 11;

@@ -12,7 +12,7 @@ pub use pages::Pages;
 use super::RunWriter;
 use crate::format::ifile::{END_MARKER, Frame, KeyMark, Reader, Record};
 use crate::job::Partition;
-use crate::key::scan;
+use crate::scan;
 use entry::Entry;
 use order::{LOOKAHEAD, Round};
 use radix::Stretch;

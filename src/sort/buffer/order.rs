@@ -6,7 +6,7 @@
 use super::Records;
 use super::entry::{self, Entry, WINDOW};
 use super::radix::Stretch;
-use crate::key::scan;
+use crate::scan;
 
 /// How many records ahead memory is asked for.
 pub const LOOKAHEAD: usize = 32;

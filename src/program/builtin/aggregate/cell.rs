@@ -11,7 +11,8 @@ use bigdecimal::num_bigint::{BigInt, Sign};
 
 use crate::format::cursor::{Cursor, push_text};
 use crate::format::{Damaged, vint};
-use crate::key::{Number, scan};
+use crate::key::Number;
+use crate::scan;
 
 /// Any number of this many digits fits in the 120 bits above the tag.
 const MAX_DIGITS: usize = 35;

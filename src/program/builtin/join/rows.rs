@@ -5,9 +5,9 @@ use bstr::BString;
 use jiter::{Jiter, JiterResult};
 
 use crate::job::{BadData, Shape, Syntax, Usage, excerpt};
-use crate::key::scan;
 use crate::key::{Field, Layout, Payload, push_short, push_unquoted, stored_fields};
 use crate::program::Output;
+use crate::scan;
 
 /// Added to a right column's name until no left one has it.
 const SUFFIX: &str = "_right";

@@ -8,7 +8,7 @@ use super::settings::even_cuts;
 use super::text::Text;
 use super::{Input, Inputs, Pipe, PipeSplits, Side, Split, SplitSettings, cuts, list, open};
 use crate::job::{Format, Header, InputFormat, Shape, Usage};
-use crate::storage::{Kind, Location};
+use crate::storage::Kind;
 
 /// The most splits of files that a job may have.
 pub const MAX_SPLITS: u64 = 10_000_000;
@@ -147,13 +147,8 @@ impl Plan {
     }
 
     /// The shape of the records on one side.
-    pub fn shape_of(&self, side: Side) -> &Shape {
+    fn shape_of(&self, side: Side) -> &Shape {
         self.right_shape.as_ref().filter(|_| side == Side::Right).unwrap_or(&self.shape)
-    }
-
-    /// The files that are read, in order.
-    pub fn files(&self) -> impl Iterator<Item = &Location> {
-        self.splits.chunk_by(|a, b| a.location == b.location).map(|parts| &parts[0].location)
     }
 
     /// Every split in the order of the input. Pipes are read as the iterator reaches them.

@@ -24,7 +24,7 @@ impl Spool {
     }
 
     /// The records, as they were read.
-    pub fn batches(&self) -> impl Iterator<Item = Batch<'_>> {
+    fn batches(&self) -> impl Iterator<Item = Batch<'_>> {
         self.batches.iter().map(|(bytes, ends)| Batch { bytes, ends: ends.as_deref() })
     }
 }

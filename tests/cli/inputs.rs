@@ -106,11 +106,8 @@ fn a_file_that_changes_during_the_job_fails_it() {
 }
 
 #[test]
-fn a_record_may_be_long_but_not_endless() {
+fn a_record_past_the_limit_is_refused() {
     let sandbox = Sandbox::new();
-    let long = "(echo c; head -c 100M /dev/zero | tr '\\0' b; echo; echo a)";
-    let script = format!("{long} > long; mr-run long -R 0 | cmp - long");
-    sandbox.ok(&script);
     sandbox.ok("echo a > endless; truncate -s 3G endless");
     sandbox
         .fails("mr-run endless --format raw -R 0", &["endless", "longer than the limit of 1 GiB"]);

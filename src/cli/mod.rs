@@ -14,6 +14,7 @@ mod logic_flags;
 mod manager_flags;
 pub mod map;
 pub mod merge;
+mod mistakes;
 mod progress;
 pub mod reduce;
 mod resource_flags;

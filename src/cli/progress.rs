@@ -1,13 +1,13 @@
 //! A running job on stderr: notices, and on request or on a terminal its progress and advice.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rustix::fs::{FileType, fstat};
 
-use super::Stdout;
+use super::{Stdout, interrupt};
 use crate::driver::{Entry, Event, JobFolder, Observer, Progress};
 use crate::job::{Escaped, JobId};
 use crate::report::{self, Cause, Record};
@@ -158,8 +158,18 @@ impl Screen {
         Self(Arc::new(Mutex::new(open.then(Rows::default))))
     }
 
+    /// The echo of Ctrl-C moves the cursor, so after an interrupt the rows stay as they are.
+    fn rows(&self) -> MutexGuard<'_, Option<Rows>> {
+        let mut rows = lock(&self.0);
+        if let Some(Rows { area, bars }) = rows.take_if(|_| interrupt::received().is_some()) {
+            area.set_draw_target(ProgressDrawTarget::hidden());
+            let _ = io::stderr().write_all(if bars.is_empty() { b"" } else { b"\n" });
+        }
+        rows
+    }
+
     fn show(&self, rows: impl Iterator<Item = String>) {
-        let Some(Rows { area, bars }) = &mut *lock(&self.0) else { return };
+        let Some(Rows { area, bars }) = &mut *self.rows() else { return };
         let mut rows = Vec::from_iter(rows);
         rows.resize(rows.len().max(bars.len()), String::new());
         bars.resize_with(rows.len(), || {
@@ -170,14 +180,14 @@ impl Screen {
     }
 
     fn above(&self, print: impl FnOnce()) {
-        match &*lock(&self.0) {
+        match &*self.rows() {
             Some(rows) => rows.area.suspend(print),
             None => print(),
         }
     }
 
     fn close(&self) {
-        let mut rows = lock(&self.0);
+        let mut rows = self.rows();
         rows.take().into_iter().flat_map(|rows| rows.bars).for_each(|bar| bar.finish_and_clear());
     }
 }

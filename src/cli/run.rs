@@ -6,16 +6,16 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as Flags, CommandFactory, Parser};
 
+use super::mistakes::{misread_csv, missing_colon};
 use super::progress::{Style, warn};
 use super::script::{Script, plan_in_comments};
 use super::{CommandFlags, InputFlags, LogicFlags, RunFlags, SortFlags, Stdout};
 use crate::driver::{Outline, OutputFolder, Shipped, Submission};
-use crate::input::{Split, SplitSize};
-use crate::job::{Codec, Job, JobId, Logic, Program};
+use crate::input::SplitSize;
+use crate::job::{Codec, Job, JobId, Logic};
 use crate::program::{Application, Standard};
 use crate::storage::Location;
 
@@ -60,10 +60,9 @@ impl Args {
         let logic = self.logic.logic(&self.job.input.format.checked()?)?;
         let runner = self.job.run.runner()?;
         let submission = self.job.submission(logic)?;
-        if given.is_some_and(|given| given.value_source("format") != Some(ValueSource::CommandLine))
-        {
-            misread_csv(&submission).iter().for_each(|warning| warn(warning));
-        }
+        let source = given.and_then(|given| given.value_source("format"));
+        let csv = misread_csv(&submission).filter(|_| source == Some(ValueSource::DefaultValue));
+        csv.iter().chain(&missing_colon(&submission.job.logic)).for_each(|warning| warn(warning));
         let pipeline = application.pipeline(&submission.job)?;
         let script = match given {
             Some(given) => Script::of_arguments(&Self::command(), given, &submission, &pipeline),
@@ -78,25 +77,6 @@ impl Args {
         let commands = given.map(|_| script.whole(&submission)).unwrap_or_default();
         Ok(Stdout.write_all((plan + &commands).as_bytes())?)
     }
-}
-
-/// A warning if a CSV file is about to be read as lines, unless that does no harm.
-fn misread_csv(Submission { job, plan, .. }: &Submission) -> Option<String> {
-    let is_csv = |split: &&Split| {
-        let name = split.location.path().file_name().unwrap_or_default().to_ascii_lowercase();
-        name.as_encoded_bytes().split_str(".").skip(1).take(2).any(|suffix| suffix == b"csv")
-    };
-    let mut splits = plan.splits.iter().filter(is_csv);
-    let split = match job.logic.mapper {
-        // A command may know CSV, but only the first split of a file starts with the header.
-        Some(Program::Command(_)) => splits.find(|split| split.start > 0),
-        _ => splits.next(),
-    }?;
-    Some(format!(
-        "warning: {} is read as lines, with no header and no quoting; add --format csv, or \
-         --format lines if that is meant",
-        split.location
-    ))
 }
 
 /// What is shown of a job.

@@ -131,9 +131,7 @@ impl Driver<'_> {
         let (host, mut troubles) = (&member.host, self.troubles.values());
         let cause = troubles.find(|(_, on)| on == host).map(|(trouble, _)| trouble.headline());
         let cause = cause.as_deref().unwrap_or("its map output is lost");
-        self.journal
-            .observer
-            .notice(&format!("{host} keeps failing and gets no more tasks: {cause}"));
+        self.shunned.push(format!("{host} kept failing, and got no more tasks: {cause}"));
     }
 
     fn feeds_reduces(&self, attempt: AttemptId) -> bool {

@@ -109,6 +109,7 @@ impl Driver<'_> {
             notices.push(format!("resumed {}, reusing {reused} of {tasks} tasks", self.job.id));
         }
         if *outcome == Outcome::Succeeded {
+            notices.extend_from_slice(&self.shunned);
             if let Some((task, (trouble, _))) = self.troubles.iter().min_by_key(|&(task, _)| task) {
                 let cause = trouble.headline();
                 let others = match self.troubles.len() - 1 {

@@ -146,6 +146,8 @@ struct Driver<'a> {
     /// Set if the back end has stopped the job, which is then not at fault.
     evicted: bool,
     reused: u32,
+    /// Told only if the job succeeds, since otherwise its programs are the likelier cause.
+    shunned: Vec<String>,
     gauge: Gauge,
     least_scratch: u64,
     /// The worker that holds the output of each map.

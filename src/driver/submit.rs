@@ -93,6 +93,7 @@ pub(super) fn submit<'a>(
         complete: false,
         evicted: false,
         reused: 0,
+        shunned: Vec::new(),
         gauge: Default::default(),
         least_scratch: case.submitted.outline.least_scratch,
         holders: Default::default(),

@@ -62,9 +62,12 @@ pub(super) fn failures(record: &Record) -> Vec<String> {
     others.retain(|it| !error.as_ref().is_some_and(|error| error.contains(&it.trouble.headline())));
     let untold = others.len().saturating_sub(FAILURES_SHOWN);
     let others = others.iter().take(FAILURES_SHOWN).map(|failure| {
-        let (times, last) = (failure.attempts.len(), failure.attempts[failure.attempts.len() - 1]);
-        let (cause, host) = (failure.trouble.cause(), &record.hosts[last.host].name);
-        format!("{cause}\n  seen in: {}, lastly {} on {host}", count(times, "attempt"), last.id)
+        let (first, cause) = (failure.attempts[0], failure.trouble.cause());
+        let others = match failure.attempts.len() - 1 {
+            0 => String::new(),
+            more => format!(" and {}", count(more, "other attempt")),
+        };
+        format!("{} on {}{others} failed: {cause}", first.id, record.hosts[first.host].name)
     });
     let rest = (untold > 0).then(|| format!("and {}", count(untold, "rarer cause")));
     error.into_iter().chain(others).chain(rest).collect()

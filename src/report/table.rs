@@ -47,20 +47,21 @@ impl Table {
                 (*bytes, *time) = (*bytes + attempt.bytes, *time + attempt.work_time());
             }
         }
-        let rows =
-            record.hosts.iter().zip(totals).map(|(host, [attempts, failed, bytes, time])| {
-                let rate = (bytes * 1000).checked_div(time).map(|rate| format!("{}/s", size(rate)));
-                [
-                    host.name.clone(),
-                    grouped(host.slots),
-                    size(host.memory as u64),
-                    grouped(attempts),
-                    grouped(failed),
-                    size(bytes),
-                    rate.unwrap_or_default(),
-                    host.trouble.clone().unwrap_or_default(),
-                ]
-            });
+        let mut hosts = Vec::from_iter(record.hosts.iter().zip(totals));
+        hosts.sort_by_key(|(host, _)| host.rank());
+        let rows = hosts.into_iter().map(|(host, [attempts, failed, bytes, time])| {
+            let rate = (bytes * 1000).checked_div(time).map(|rate| format!("{}/s", size(rate)));
+            [
+                host.name.clone(),
+                grouped(host.slots),
+                size(host.memory as u64),
+                grouped(attempts),
+                grouped(failed),
+                size(bytes),
+                rate.unwrap_or_default(),
+                host.trouble.clone().unwrap_or_default(),
+            ]
+        });
         let columns =
             &["host", ">slots", ">memory", ">attempts", ">failed", ">mapped", ">map rate", ""];
         Self::new("Hosts", columns, rows)

@@ -12,9 +12,7 @@ use super::gather::Wanted;
 use super::{Activity, Assignment, Keys, Load, Piece, Product, Report, Work, Worker, log_path};
 use crate::format::Damaged;
 use crate::input::Split;
-use crate::job::{
-    AttemptId, BadData, Codec, Counter, Monitor, Partition, Partitioning, Secrets, TaskKind,
-};
+use crate::job::{AttemptId, BadData, Codec, Counter, Monitor, Partition, Partitioning, TaskKind};
 use crate::program::process::{Launch, Log};
 use crate::sort::{Data, KeySample, Run, RunFolder, Segment, plan_ranges};
 use crate::storage::{Draft, Receipt};
@@ -207,7 +205,7 @@ impl Worker {
     ) -> Result<Harvest> {
         let wanted = Wanted { worker: self, maps, partition, range };
         let reduced = wanted.gather(&attempt.merging()).and_then(|segments| {
-            let load = Load::of(&segments, &Secrets::of(&attempt.job.commands));
+            let load = Load::of(&segments, &attempt.job.commands);
             (self.around.report)(Report::Copied(attempt.id, load));
             let in_memory = segments.iter().map(|segment| match segment.data() {
                 Data::Memory { bytes, .. } => bytes.len(),

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::format::sidecar::MAX_SEEK_KEY;
-use crate::job::Secrets;
+use crate::job::{CommandSettings, Secrets};
 use crate::program::Groups;
 use crate::sort::{KeyRange, Merger, Segment};
 
@@ -37,14 +37,14 @@ pub struct HeavyKey {
 }
 
 impl Load {
-    pub(super) fn of(segments: &[Segment], secrets: &Secrets) -> Self {
+    pub(super) fn of(segments: &[Segment], commands: &CommandSettings) -> Self {
         let infos = || segments.iter().map(Segment::info);
         let bytes = infos().map(|info| info.raw_len).sum();
         let mut groups = Vec::from_iter(weigh_groups(segments));
         groups.sort_by_key(|&(group, (weight, _))| (Reverse(weight), group));
         // A key that cannot be read is left out here; the reduce itself reports the damage.
         let heavy = groups.into_iter().take(HEAVY_KEYS).filter_map(|(group, (weight, holder))| {
-            let key = secrets.conceal(spell(holder, group).ok()??);
+            let key = Secrets::of(commands).conceal(spell(holder, group).ok()??);
             let key = key[..key.len().min(KEY_BYTES)].to_str_lossy().into_owned();
             Some(HeavyKey { key, bytes: weight.min(bytes) })
         });

@@ -138,3 +138,10 @@ fn no_secret_is_on_record() {
         "<redacted>"
     );
 }
+
+#[test]
+fn a_value_that_only_sounds_secret_changes_no_result() {
+    let job = "mr-run in -R 0 --env MAX_TOKENS=100000 --counters counters \
+        -m 'echo reporter:counter:Mine,Tokens,$MAX_TOKENS >&2; echo $MAX_TOKENS'; grep Mine counters";
+    assert_eq!(numbers().ok(job), "100000\nMine\tTokens\t100000\n");
+}

@@ -72,6 +72,12 @@ fn the_cause_comes_first_and_once() {
     let error = numbers().fails(job, &["tried 4 times"]);
     assert!(error.starts_with("mr-run: the mapper `"), "{error}");
     assert_eq!(error.matches("exited with status 5").count(), 1, "{error}");
+
+    let job = format!(
+        "printf '%s slots=4\\n' a b c >hosts; mr-run in --split-size 200 -m 'exit 5' {HOSTS}"
+    );
+    let error = numbers().fails(&job, &["more failed alike"]);
+    assert_eq!(error.matches("exited with status 5").count(), 1, "{error}");
 }
 
 #[test]
@@ -93,6 +99,7 @@ fn the_usual_mistakes_are_named_with_their_fix() {
         assert!(field(&error, "hint").contains(fix), "{error}");
     }
     sandbox.refuses("mr-run in -m :word", &[":words"]);
+    assert!(sandbox.run("mr-run in -r sum").stderr.contains("the built-in is :sum"));
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn a_host_that_keeps_failing_is_dropped() {
     let ended = succeeded(
         bed.start("$RUN in -m '[ $(hostname) != host2 ] || exit 3; sleep 0.2; cat' -o out"),
     );
-    assert_says(&ended, &["host2 keeps failing"]);
+    assert_says(&ended, &["host2 kept failing"]);
     assert_eq!(bed.events(&[r#""ending":"failed""#]), 3);
     bed.assert_as_local("out", "in");
 }

@@ -1,9 +1,11 @@
 //! What `--dry-run` prints: the plan, in comments, and a script that does the same.
 
+use std::path::Path;
+
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::{Script, quote};
+use super::{Script, absolute, quote};
 use crate::cli::{fetch, map, merge, reduce};
 use crate::driver::{Outline, OutputFolder, Submission, scratch_warning};
 use crate::job::{Codec, Escaped};
@@ -19,20 +21,7 @@ pub fn plan_in_comments(
 ) -> String {
     let output = output.map(|folder| folder.location.to_string());
     let mut facts = report::outline(outline, output.as_deref());
-    let size = ByteSize(outline.bytes);
-    facts.push((
-        "scratch",
-        match outline.partitions {
-            0 => "none is needed for map output".to_owned(),
-            _ if outline.least_scratch > 0 => {
-                format!("needs at least {}", ByteSize(outline.least_scratch))
-            }
-            _ if outline.combines => format!(
-                "needs little if keys repeat, else about {size} or all that the mapper emits"
-            ),
-            _ => format!("needs all that the mapper emits: {size} if that is as much as it reads"),
-        },
-    ));
+    facts.push(("scratch", scratch_needed(outline)));
     let offers = hosts.iter().filter_map(|(_, offer)| offer.as_ref().ok());
     let slots: u64 = offers.map(|offer| offer.slots as u64).sum();
     for (name, offer) in hosts {
@@ -52,6 +41,16 @@ pub fn plan_in_comments(
     facts.iter().map(|(name, text)| format!("# {name:9}{}\n", Escaped(text))).collect()
 }
 
+fn scratch_needed(outline: &Outline) -> String {
+    let (size, least) = (ByteSize(outline.bytes), ByteSize(outline.least_scratch));
+    match outline.partitions {
+        0 => "none is needed for map output".to_owned(),
+        _ if outline.least_scratch > 0 => format!("needs at least {least}"),
+        _ if outline.combines => format!("needs little if keys repeat, or else about {size}"),
+        _ => format!("needs all that the mapper emits: {size} if that is as much as it reads"),
+    }
+}
+
 fn describe(offer: &Offer) -> String {
     let (slots, memory) = (count(offer.slots, "slot"), ByteSize(offer.memory as u64));
     let (free, kind) =
@@ -63,11 +62,9 @@ impl Script {
     /// A script for bash that gives the job's result on this machine.
     pub fn whole(&self, submission: &Submission) -> String {
         let Submission { job, output, .. } = submission;
-        let scratch =
-            self.flags.iter().find(|flag| flag.name == "scratch").and_then(|it| it.value.as_ref());
-        let scratch = scratch.filter(|folder| std::path::Path::new(folder).is_dir());
-        let scratch =
-            scratch.map_or(r#""${TMPDIR:-/var/tmp}""#.to_owned(), |it| quote(super::absolute(it)));
+        let roots = self.flags.iter().filter(|flag| flag.name == "scratch");
+        let root = roots.filter_map(|flag| flag.value.as_ref()).find(|it| Path::new(it).is_dir());
+        let scratch = root.map_or(r#""${TMPDIR:-/var/tmp}""#.to_owned(), |it| quote(absolute(it)));
         let mut lines = vec![
             "set -euo pipefail".to_owned(),
             format!("work=$(mktemp -d -p {scratch})"),
@@ -80,14 +77,11 @@ impl Script {
             Some(folder) if folder.location.volume == Volume::Local => {
                 lines.extend(self.write_parts(folder, job.logic.reducers, suffix));
             }
-            _ => {
-                lines.extend(
-                    output
-                        .as_ref()
-                        .map(|_| "# Stages write only local files, so this prints.".into()),
-                );
+            Some(_) => {
+                lines.push("# Stages write only local files, so this prints.".to_owned());
                 lines.push(self.print(job.logic.reducers));
             }
+            None => lines.push(self.print(job.logic.reducers)),
         }
         lines.join("\n") + "\n"
     }
@@ -108,7 +102,7 @@ impl Script {
     }
 
     fn write_parts(&self, output: &OutputFolder, partitions: u32, suffix: &str) -> Vec<String> {
-        let folder = quote(super::absolute(output.location.path()));
+        let folder = quote(absolute(output.location.path()));
         let mut lines = vec![format!("out={folder}"), r#"mkdir -p "$out""#.to_owned()];
         lines.push(match output.overwrite {
             true => r#"rm -f "$out"/_SUCCESS "$out"/part-*"#.to_owned(),

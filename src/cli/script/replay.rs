@@ -12,42 +12,46 @@ use crate::job::Job;
 use crate::program::process::Role;
 use crate::storage::{Location, Volume};
 use crate::wire::FaultKind;
+use crate::worker::Trouble;
 
 const NEW_FOLDER: &str = r#""$(mktemp -d)""#;
 
 impl Script {
-    /// Gives `failure` its replay line, and puts one without the values of variables on record.
-    /// A failure that is the machine's, such as a full disk, gets none.
-    pub fn add_replay(mut self, failure: &mut TaskFailure, job: &Job, by_ssh: bool) -> Option<()> {
-        let (command, fault) = (failure.trouble.command.as_ref(), &failure.trouble.fault);
-        if self.inputs.is_none() {
-            let command = command.filter(|command| command.role != Role::Combiner)?;
-            self.assume(&command.role.to_string(), command.command.to_string());
-        } else if command.is_none()
-            && !matches!(fault.kind, FaultKind::BadData | FaultKind::Stalled)
-        {
-            return None;
+    /// Gives `failure` its replay line. One that is the machine's, such as a full disk, gets none.
+    pub fn add_replay(mut self, failure: &mut TaskFailure, job: &Job, by_ssh: bool) {
+        let Trouble { command, fault, .. } = &failure.trouble;
+        let recurs = matches!(fault.kind, FaultKind::BadData | FaultKind::Stalled);
+        match command {
+            _ if self.inputs.is_some() && (command.is_some() || recurs) => {}
+            Some(failed) if failed.role != Role::Combiner => {
+                self.assume(&failed.role.to_string(), failed.command.to_string());
+            }
+            _ => return,
         }
-        // They were chosen for other hosts.
-        self.flags
-            .retain(|flag| failure.host.is_none() || !["scratch", "jobs"].contains(&&*flag.name));
+        if failure.host.is_some() {
+            // They were chosen for other hosts.
+            self.flags.retain(|flag| !["scratch", "jobs"].contains(&&*flag.name));
+        }
 
         let list = list_input(&failure.work, job, by_ssh);
         let is_listed =
             list.is_some_and(|list| fs::write(failure.folder.replay_list(), list).is_ok());
-        failure.replay = Some(self.replay(failure, job, is_listed)?);
-        if self.has_pipes && !is_listed {
-            failure
-                .notes
-                .insert(0, "piped input is not kept, so pipe the same into the replay".into());
+        failure.replay = self.replay(failure, job, is_listed);
+        if failure.replay.is_some() && self.has_pipes && !is_listed {
+            let note = "piped input is not kept, so pipe the same into the replay";
+            failure.notes.insert(0, note.to_owned());
         }
+        Self { hides_variables: true, ..self }.record_replay(failure, job, is_listed);
+    }
 
-        self.hides_variables = true;
-        let (folder, line) =
-            (quote(env::current_dir().ok()?), self.replay(failure, job, is_listed)?);
-        let script = format!("cd {folder} && {line}\n").into_bytes();
-        (self.secrets.conceal(script.clone()) == script)
-            .then(|| fs::write(failure.folder.replay(), script).ok())?
+    /// Leaves the line for `mr-job`, unless a secret is spelt out in it.
+    fn record_replay(&self, failure: &TaskFailure, job: &Job, is_listed: bool) {
+        let Some(line) = self.replay(failure, job, is_listed) else { return };
+        let Ok(folder) = env::current_dir() else { return };
+        let script = format!("cd {} && {line}\n", quote(folder)).into_bytes();
+        if self.secrets.conceal(script.clone()) == script {
+            let _ = fs::write(failure.folder.replay(), script);
+        }
     }
 
     fn replay(&self, failure: &TaskFailure, job: &Job, is_listed: bool) -> Option<String> {

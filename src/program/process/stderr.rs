@@ -90,12 +90,12 @@ impl<'a> Stderr<'a> {
             complete = text.len() - 2 * REPORT.len();
         }
         self.pending = text.split_off(complete);
-        self.sort_lines(text)
+        self.sort_lines(&text)
     }
 
-    fn sort_lines(&mut self, text: Vec<u8>) -> Result<()> {
+    fn sort_lines(&mut self, text: &[u8]) -> Result<()> {
         let mut plain = Vec::new();
-        for mut line in self.secrets.conceal(text).lines_with_terminator() {
+        for mut line in text.lines_with_terminator() {
             if let Some((before, report)) = line.rsplit_once_str(REPORT) {
                 self.failed_member = self.failed_member.or_else(|| parse_report(report));
                 line = before;
@@ -104,6 +104,7 @@ impl<'a> Stderr<'a> {
                 plain.extend_from_slice(line);
             }
         }
+        let plain = self.secrets.conceal(plain);
         self.launch.log.write(&plain);
         keep_last(&mut self.tail, &plain, TAIL_BYTES);
         self.launch.monitor.tick()
@@ -116,10 +117,11 @@ impl<'a> Stderr<'a> {
         let Some(order) = order.filter(|_| line.len() <= MAX_LINE).map(<[u8]>::to_str_lossy) else {
             return Ok(false);
         };
+        let conceal = |text: &str| self.secrets.conceal(text.into()).to_str_lossy().into_owned();
         if let Some(status) = order.strip_prefix("status:") {
-            self.launch.monitor.set_status(status.trim().to_owned());
+            self.launch.monitor.set_status(conceal(status.trim()));
         } else if let Some((group, name, amount)) = parse_counter(&order) {
-            self.launch.monitor.count_named(group, name, amount)?;
+            self.launch.monitor.count_named(&conceal(group), &conceal(name), amount)?;
         } else {
             return Ok(false);
         }

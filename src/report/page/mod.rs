@@ -56,7 +56,7 @@ fn write_summary(f: &mut fmt::Formatter, record: &Record) -> fmt::Result {
         f.write_str("</pre>\n")?;
     }
     for advice in advise(record) {
-        writeln!(f, "<p class=\"advice\"><b>Slow:</b> {}.</p>", Text(&advice.text))?;
+        writeln!(f, "<p class=\"advice\"><b>Slow:</b> {}</p>", Text(&advice.text))?;
     }
     f.write_str("<dl>\n")?;
     for (name, text) in facts(record) {

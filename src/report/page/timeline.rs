@@ -38,7 +38,9 @@ pub(super) fn write(f: &mut fmt::Formatter, record: &Record) -> fmt::Result {
     }
     writeln!(f, "<div class=\"view\"><div class=\"chart\" style=\"--lane:{lane_height}px\">")?;
     write_axis(f, record.elapsed)?;
-    for (host, lanes) in record.hosts.iter().zip(hosts) {
+    let mut hosts = Vec::from_iter(record.hosts.iter().zip(hosts));
+    hosts.sort_by_key(|(host, _)| host.rank());
+    for (host, lanes) in hosts {
         write!(f, "<div class=\"host\"><bdi title=\"{0}\">{0}</bdi><div>", Text(&host.name))?;
         for lane in lanes {
             f.write_str("<div class=\"lane\">\n")?;
@@ -64,7 +66,8 @@ fn lay_out<'a>(attempts: &[&'a Attempt], hosts: usize) -> Vec<Vec<Vec<&'a Attemp
     attempts.sort_by_key(|attempt| (attempt.start, attempt.end));
     for attempt in attempts {
         let lanes = &mut hosts[attempt.host];
-        match lanes.iter_mut().find(|lane| lane[lane.len() - 1].end <= attempt.start) {
+        let free = lanes.iter_mut().filter(|lane| lane[lane.len() - 1].end <= attempt.start);
+        match free.min_by_key(|lane| lane[lane.len() - 1].id.task.kind != attempt.id.task.kind) {
             Some(lane) => lane.push(attempt),
             None => lanes.push(vec![attempt]),
         }
@@ -85,7 +88,7 @@ fn write_axis(f: &mut fmt::Formatter, elapsed: u64) -> fmt::Result {
         let step = steps.find(|&step| step > least).unwrap_or(least);
         write!(f, "<div class=\"axis x{zoom}\">")?;
         for time in (0..elapsed).step_by(step as usize) {
-            let label = if time == 0 { "0".into() } else { span(time) };
+            let label = if time == 0 { "0".into() } else { span(time).replace(".0s", "s") };
             write!(f, "<span style=\"left:{:.3}%\">{label}</span>", 100.0 * share(time, elapsed))?;
         }
         f.write_str("</div>\n")?;

@@ -209,6 +209,13 @@ impl State {
     }
 }
 
+impl Host {
+    /// Orders hosts by name, with `node2` before `node10`.
+    pub fn rank(&self) -> (usize, &str) {
+        (self.name.len(), &self.name)
+    }
+}
+
 impl Attempt {
     /// How long it has run, but for copying, most of which is waiting for maps.
     pub fn work_time(&self) -> u64 {

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use crate::support::{Sandbox, eventually};
 
-/// Maps its first split, and hangs on the others until the file `go` appears.
+/// Maps its first split, and hangs on the others until the file `released` appears.
 const STUCK: &str = "mr-run in --split-size 1k -j 1 -o out --name stuck -m \
-    '[ $mapreduce_task_partition = 0 ] || until [ -e go ]; do
-        echo reporter:status:waiting to go >&2; touch started; sleep 0.1
+    '[ $mapreduce_task_partition = 0 ] || until [ -e $PWD/released ]; do
+        echo reporter:status:waiting to go >&2; touch $PWD/started; sleep 0.1
     done; cat'";
 
 fn numbers() -> Sandbox {
@@ -79,7 +79,7 @@ fn a_running_job_is_shown_then_killed_then_resumed() {
     sandbox.assert_no_processes();
     sandbox.fails("mr-job kill", &["no job is running"]);
 
-    sandbox.ok(&format!("touch go; {STUCK} --resume; sort in | cmp - out/part-00000"));
+    sandbox.ok(&format!("touch released; {STUCK} --resume; sort in | cmp - out/part-00000"));
     assert_eq!(states(&sandbox), ["succeeded"]);
 }
 

@@ -53,8 +53,7 @@ fn follow(name: &str) {
     let page = fs::read_to_string(repository(name)).unwrap();
     let blocks = blocks(&page);
     assert!(!blocks.is_empty(), "{name} has no commands");
-    // The reader starts in the sample data already.
-    let step = |commands: &str| commands.replace("cd examples/data", ":") + "printf '\\0'\n";
+    let step = |commands: &str| commands.to_owned() + "printf '\\0'\n";
     let script = String::from_iter(blocks.iter().map(|(commands, _)| step(commands)));
     let printed = Sandbox::new().ok(&format!("{DATA}{script}")).to_string();
     for ((commands, shown), printed) in blocks.iter().zip(printed.split('\0')) {
@@ -75,4 +74,9 @@ fn the_cookbook_is_true() {
 #[test]
 fn the_page_on_watching_is_true() {
     follow("docs/watching.md");
+}
+
+#[test]
+fn the_readme_is_true() {
+    follow("README.md");
 }

@@ -35,6 +35,7 @@ CONTENDERS = [
 def main() -> None:
     options = parse_arguments()
     workspace = Workspace(options.folder.resolve(), options.tools.resolve())
+    workspace.folder.mkdir(parents=True, exist_ok=True)
     workspace.shell('rustc --edition 2024 -O "$BENCH/generate.rs"')
     workspace.shell('javac -d classes "$BENCH/HadoopJob.java"; jar cf "$HADOOP.jar" -C classes .')
     if options.prepare:

@@ -164,7 +164,7 @@ CORE = [
         commands={"run": None, "stages": None, "one-core": None},
         streaming=f"{AWK.streaming} -numReduceTasks 2",
         hadoop=f"{AWK.hadoop} 2",
-        normalise="sort",
+        normalise="$SORT",
     ),
 ]
 

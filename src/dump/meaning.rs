@@ -61,6 +61,13 @@ impl<'a> Meaning<'a> {
     #[inline(always)]
     pub fn push_line(&mut self, out: &mut Vec<u8>, stored: Stored) -> Result<()> {
         match self {
+            Self::Types([Some(Writable::Text), Some(Writable::Text)])
+                if let Some((key, value)) = short_text(stored.0).zip(short_text(stored.1)) =>
+            {
+                out.extend_from_slice(key);
+                out.push(b'\t');
+                out.extend_from_slice(value);
+            }
             Self::Types(types) => push_pair(out, parts(*types, stored)?),
             Self::Streaming(storage) => push_pair(out, loaded(storage, stored)),
             Self::Lines => [stored.0, stored.1].iter().for_each(|it| out.extend_from_slice(it)),
@@ -115,6 +122,13 @@ impl fmt::Display for Meaning<'_> {
             },
         }
     }
+}
+
+/// The bytes of a Text whose length takes one byte, as nearly all do.
+#[inline(always)]
+fn short_text(serialised: &[u8]) -> Option<&[u8]> {
+    let (&len, text) = serialised.split_first()?;
+    (len < 128 && usize::from(len) == text.len()).then_some(text)
 }
 
 #[inline(always)]

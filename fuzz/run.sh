@@ -27,7 +27,7 @@ run_of() {
 # Writes starting inputs into the working folder.
 seed() {
     local file number=0
-    each() { for file; do head -c 4000 "$file" >"seed$((number++))"; done; }
+    each() { for file; do head -c 4000 "$file" >"seed$number"; number=$((number + 1)); done; }
     case $1 in
     codec | ifile) each "$samples"/*/file.out "$samples"/../compressed/* ;;
     index) each "$samples"/*/file.out.index ;;

@@ -127,7 +127,7 @@ impl<'a> MapOutput<'a> {
         }
     }
 
-    /// With seek points each block is checked before it is shown, and without them each segment after.
+    /// A block between seek points is checked before it is shown; a whole segment only afterwards.
     fn reader<'s>(&self, entry: Entry, segment: Option<&'s Segment>) -> Result<Reader<'s>> {
         let memory = self.source.memory;
         let is_present = entry.offset + entry.stored_len <= self.source.len;

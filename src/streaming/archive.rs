@@ -1,7 +1,8 @@
 //! Unpacking what `-archives` names.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
@@ -30,15 +31,19 @@ pub fn unpack(archive: &Path, name: &str, folder: &Path) -> Result<()> {
 
 fn untar(bytes: impl Read, folder: &Path) -> Result<()> {
     let mut tar = tar::Archive::new(bytes);
-    // Folders stay writable, so that they can be filled and removed.
     for entry in tar.entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
         check_name(&name)?;
-        if !entry.header().entry_type().is_dir() {
-            entry.unpack_in(folder).with_context(|| format!("the entry {name:?}"))?;
-        } else if entry.unpack_in(folder)? {
-            rustix::fs::chmod(folder.join(name), rustix::fs::Mode::RWXU)?;
+        let (is_folder, place) = (entry.header().entry_type().is_dir(), folder.join(&name));
+        ensure!(
+            !(is_folder && place.components().as_path().is_symlink()),
+            "the folder {name:?} is also a link, which may lead outside"
+        );
+        entry.unpack_in(folder).with_context(|| format!("the entry {name:?}"))?;
+        if is_folder {
+            // It must stay writable, so that it can be filled and removed.
+            fs::set_permissions(place, Permissions::from_mode(0o700))?;
         }
     }
     // The checksum of compressed data comes after the last entry.

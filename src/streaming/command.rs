@@ -1,6 +1,6 @@
 //! Running a Streaming command: with no shell, and with Hadoop's variables.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -146,7 +146,7 @@ fn expand(value: &str) -> String {
         LazyLock::new(|| Regex::new(r"\$([A-Za-z_][A-Za-z0-9_]*)").expect("the pattern is valid"));
     let referent = |found: &Captures| match &found[1] {
         "PWD" => ".".to_owned(),
-        name => env::var(OsStr::new(name)).unwrap_or_default(),
+        name => env::var(name).unwrap_or_default(),
     };
     REFERENCE.replace_all(value, referent).into_owned()
 }

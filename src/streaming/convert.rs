@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, ensure};
 
@@ -46,7 +47,7 @@ pub fn load_typed_bytes(
     ensure!(!path.exists(), "{location} already exists");
     let folder = path.parent().unwrap_or(path);
     let mut builder = tempfile::Builder::new();
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    builder.permissions(fs::Permissions::from_mode(0o666));
     let draft = fs::create_dir_all(folder).and_then(|()| builder.tempfile_in(folder));
     let mut draft = draft.with_context(|| format!("cannot create {location}"))?;
 

@@ -17,6 +17,19 @@ const MAX_VARIABLE_BYTES: usize = (128 << 10) - 2;
 /// As for `--attempts`.
 const MAX_ATTEMPTS: u32 = 100;
 
+/// Properties that each task sets anew, although the configuration of an earlier job has them.
+const PER_TASK: &[&str] = &[
+    "mapreduce.job.id",
+    "mapreduce.map.input.file",
+    "mapreduce.map.input.length",
+    "mapreduce.map.input.start",
+    "mapreduce.task.attempt.id",
+    "mapreduce.task.id",
+    "mapreduce.task.ismap",
+    "mapreduce.task.output.dir",
+    "mapreduce.task.partition",
+];
+
 /// Properties that put Java code in the path of the records, each with the classes that are usual.
 const HOOKS: &[(&str, Known<()>)] = &[
     ("mapreduce.input.pathFilter.class", &[]),
@@ -138,7 +151,8 @@ pub fn driver(properties: &Properties) -> Result<Settings> {
 pub fn commands(properties: &Properties, own: &[(String, String)]) -> Result<CommandSettings> {
     let limit = properties.number("stream.jobconf.truncate.limit", -1_i64..)?;
     let limit = limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
-    let exported = properties.all().iter().map(|(name, value)| {
+    let exported = properties.all().iter().filter(|(name, _)| !PER_TASK.contains(&name.as_str()));
+    let exported = exported.map(|(name, value)| {
         let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
         (name, value.chars().take(limit).collect::<String>())
     });

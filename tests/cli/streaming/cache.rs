@@ -39,8 +39,9 @@ fn no_entry_lands_outside_its_folder() {
         tar cPf absolute.tar --transform "s,^,$PWD/outside/," f
         tar cf through.tar link; tar rf through.tar --transform 's,^,link/,' f
         tar cf link.tar link
+        cp link.tar both.tar; tar rf both.tar --transform s,outside,link, outside
         python3 -c 'import zipfile; zipfile.ZipFile("up.zip", "w").writestr("../f", "")'"#);
-    for archive in ["up.tar", "absolute.tar", "through.tar", "link.tar", "up.zip"] {
+    for archive in ["up.tar", "absolute.tar", "through.tar", "link.tar", "both.tar", "up.zip"] {
         sandbox.fails(&job(&format!("-archives {archive}"), ""), &[archive, "outside"]);
         assert_eq!(sandbox.ok("find outside $TMPDIR -type f"), "");
     }

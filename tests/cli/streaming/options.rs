@@ -96,7 +96,7 @@ fn tasks_see_hadoops_variables_and_can_leave_side_files() {
         case $mapreduce_task_output_dir in file:/*) echo side > "${mapred_work_output_dir#file:}/side"; esac"#,
     );
     let generic = "-D mapred.map.tasks=1 -D 'mapreduce.map.env=LIB=$LC_ALL/lib' \
-                   -D long=123456 -D stream.jobconf.truncate.limit=4";
+                   -D map.input.length=9 -D long=123456 -D stream.jobconf.truncate.limit=4";
     let expected = format!("file:{} 2 1 C/lib 1234\t\n", sandbox.path("in/a b:c").display());
     assert_eq!(parts(&sandbox, generic, "-mapper ./map.sh"), expected);
     assert_eq!(sandbox.read("out/side"), "side\n");

@@ -162,9 +162,6 @@ fn aggregating_job(rng: &mut Rng) -> Job {
     job.set_cat();
     job.set_class("mapred.combiner.class", "mapred.lib.aggregate.ValueAggregatorCombiner");
     job.set_class("mapred.reducer.class", "mapred.lib.aggregate.ValueAggregatorReducer");
-    // The class wants a descriptor, which only its own mapper uses.
-    job.set("aggregator.descriptor.num", 0);
-    job.set("mapreduce.aggregate.descriptor.num", 0);
     job.set("mapreduce.job.reduces", rng.usize(1..=3));
     job
 }

@@ -48,7 +48,7 @@ impl Driver<'_> {
                 self.crew.inform(worker);
                 let each = (self.reduces.len() as usize).div_ceil(self.crew.ready().max(1));
                 let sharing = if self.reduces.spread == Spread::Singly { 1 } else { each };
-                (Work::Reduce(self.reduces.piece(number).clone()), sharing)
+                (Work::Reduce(self.reduces.pieces(number).to_vec()), sharing)
             }
         };
         self.crew

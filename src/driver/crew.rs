@@ -211,7 +211,9 @@ impl Crew {
     }
 
     /// Tells every worker to finish, and waits until they have. `hear` gets their last reports.
-    pub fn disband(&mut self, keep: bool, mut hear: impl FnMut(Report)) {
+    /// Returns whether all that ever joined have finished so.
+    pub fn disband(&mut self, keep: bool, mut hear: impl FnMut(Report)) -> bool {
+        let none_lost = self.members.len() == self.enlisted as usize;
         self.members.keys().for_each(|&id| self.order(id, Order::Finish { keep }));
         let deadline = self.is_remote().then(|| Instant::now() + FAREWELL);
         while !self.members.is_empty() {
@@ -222,9 +224,11 @@ impl Crew {
                 None => break,
             }
         }
+        let all_heard = none_lost && self.members.is_empty();
         while let Some(&id) = self.members.keys().next() {
             self.dismiss(id);
         }
+        all_heard
     }
 }
 

@@ -50,7 +50,7 @@ impl Driver<'_> {
         }
 
         let folder = self.journal.folder.clone();
-        self.crew.disband(kept > 0, |report| {
+        let all_heard = self.crew.disband(kept > 0, |report| {
             if let Report::Log(attempt, text) = report {
                 keep_log(&folder, attempt, &text);
             }
@@ -75,6 +75,9 @@ impl Driver<'_> {
         } else {
             self.journal.flush();
             folder.close();
+            if !all_heard && !self.settings.keep_scratch {
+                self.journal.history.mark_strewn(self.job.id);
+            }
         }
         folder.take_down_notes();
         self.journal.history.trim(&folder, self.settings.history_size);

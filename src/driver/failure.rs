@@ -89,8 +89,8 @@ impl Driver<'_> {
         match defeat {
             Defeat::TaskFailed(attempt) => self.task_failure(attempt),
             Defeat::OutputLost(map) => {
-                let (trouble, host) = &self.troubles[&map];
-                anyhow!("the output of {map} cannot be read on {host}: {}", trouble.fault)
+                let (fault, host) = self.failed_fetch.as_ref().expect("the cause of this defeat");
+                anyhow!("the output of {map} cannot be read on {host}: {fault}")
             }
             Defeat::RerunForbidden(task) => {
                 anyhow!("{task} would have to run again, which --attempts 1 forbids")
@@ -114,7 +114,7 @@ impl Driver<'_> {
         let work = match attempt.task.kind {
             TaskKind::Map => self.failed_map(attempt.task.number, trouble.split),
             TaskKind::Reduce => FailedWork::Reduce {
-                part: self.reduces.piece(attempt.task.number).part,
+                part: self.reduces.pieces(attempt.task.number)[0].part,
                 runs: self.map_output().filter(|_| self.resumable && !trouble.fault.is_final()),
             },
         };

@@ -7,7 +7,8 @@
 //! jobs/JOB/replay.sh, replay.list                  a command that repeats a failure, and its input
 //! jobs/JOB/progress.json, stop                     notes to and from mr-job, while the job runs
 //! jobs/JOB/files/                                  shipped files, while the job runs
-//! unfinished/JOB                                   an empty file, while there may be work to resume
+//! unfinished/JOB                                   an empty file, while there is work to resume
+//! strewn/JOB                                       likewise, if a lost host may hold useless work
 //! ```
 
 use std::fs::{self, File};
@@ -18,7 +19,7 @@ use anyhow::{Context, Result};
 
 use super::Progress;
 use crate::job::{AttemptId, JobId, Resources};
-use crate::worker::{children, open_private};
+use crate::worker::{children, has_expired, open_private};
 
 const PROGRESS: &str = "progress.json";
 
@@ -59,6 +60,19 @@ impl History {
     /// The jobs that are running or may have left work to resume.
     pub fn unfinished(&self) -> impl Iterator<Item = JobFolder> {
         self.listed_in("unfinished")
+    }
+
+    /// Notes that a job is over, but that some host may not know.
+    pub(super) fn mark_strewn(&self, id: JobId) {
+        let list = self.0.join("strewn");
+        let _ = fs::create_dir_all(&list).and_then(|()| File::create(list.join(id.to_string())));
+    }
+
+    /// The ids of such jobs, until their work has expired by itself.
+    pub(super) fn strewn(&self) -> impl Iterator<Item = String> {
+        let stays = |mark: &PathBuf| !(has_expired(mark) && fs::remove_file(mark).is_ok());
+        let marks = children(&self.0.join("strewn")).filter(stays);
+        marks.filter_map(|mark| mark.file_name()?.to_str().map(String::from))
     }
 
     /// The folder of a job, whether or not it exists.

@@ -40,8 +40,8 @@ pub enum Event {
     Resumed { process: u32, first_attempt: u32 },
     /// More map tasks, numbered on from the earlier ones. A resumed job does not repeat them.
     MapsPlanned { maps: Vec<PlannedMap> },
-    /// The part that each reduce task writes some or all of. It replaces any earlier plan.
-    ReducesPlanned { parts: Vec<u32> },
+    /// The parts that each reduce task writes some or all of. It replaces any earlier plan.
+    ReducesPlanned { parts: Vec<Vec<u32>> },
     /// A worker is ready. Its id is its own until the job is resumed.
     Joined { worker: WorkerId, host: String, slots: usize, memory: usize, scratch: Vec<String> },
     /// No worker could be started on a host.
@@ -53,7 +53,7 @@ pub enum Event {
     /// An attempt started; a twin runs beside an earlier one.
     Launched { attempt: AttemptId, worker: WorkerId, twin: bool },
     /// A reduce has all its input.
-    Copied { attempt: AttemptId, load: Load },
+    Copied { attempt: AttemptId, loads: Vec<Load> },
     /// An attempt won. For a reduce, `piece` is a hash of its partition and key range.
     Committed { attempt: AttemptId, product: Product, piece: Option<String> },
     /// An attempt ended in any other way.

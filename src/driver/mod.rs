@@ -54,6 +54,7 @@ use crate::input::Plan;
 use crate::job::{AttemptId, Cancelled, Counters, Job, TaskId};
 use crate::program::Application;
 use crate::schedule::{self, Scheduler, WorkerId};
+use crate::wire::Fault;
 use crate::worker::{Keys, Product, Scratch, Trouble};
 use crew::Crew;
 use gauge::Gauge;
@@ -163,6 +164,8 @@ struct Driver<'a> {
     found: HashMap<TaskId, (WorkerId, Keys)>,
     /// What last went wrong for each task, and on which host.
     troubles: HashMap<TaskId, (Trouble, String)>,
+    /// Why the last fetch to fail did, and on which host.
+    failed_fetch: Option<(Fault, String)>,
 }
 
 impl Driver<'_> {

@@ -12,6 +12,10 @@ const LEAST_PIECE: u64 = 1 << 20;
 /// Neighbouring points are joined when there are more than this.
 const MOST_POINTS: usize = 1 << 17;
 
+/// Parts that are printed share tasks, of which there are still at least this many.
+const LEAST_TASKS: u32 = 16;
+const MOST_PARTS_A_TASK: u32 = 64;
+
 /// How the parts are made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Spread {
@@ -35,6 +39,7 @@ pub(super) struct Reduces {
     /// The maps whose keys have been counted.
     heard: HashSet<u32>,
     pieces: Vec<Piece>,
+    pieces_a_task: usize,
 }
 
 impl Reduces {
@@ -42,7 +47,9 @@ impl Reduces {
         let is_total = logic.partitioning == Partitioning::TotalOrder && logic.reducers > 1;
         let sample = is_total.then(|| KeySample::new(logic.reducers));
         let (points, heard, pieces) = Default::default();
-        Self { spread, parts: logic.reducers, sample, prints, points, heard, pieces }
+        let together = if spread == Spread::Singly { logic.reducers / LEAST_TASKS } else { 1 };
+        let pieces_a_task = together.clamp(1, MOST_PARTS_A_TASK) as usize;
+        Self { spread, parts: logic.reducers, sample, prints, points, heard, pieces, pieces_a_task }
     }
 
     /// Whether the plan has to wait for all the maps' keys.
@@ -66,8 +73,8 @@ impl Reduces {
         }
     }
 
-    /// Plans about `tasks` tasks, or one for each part if that is more.
-    pub fn plan(&mut self, tasks: usize) -> &[Piece] {
+    /// Plans about `tasks` pieces, or one for each part if that is more. Returns each task's parts.
+    pub fn plan(&mut self, tasks: usize) -> Vec<Vec<u32>> {
         let wholes: Vec<_> = match self.sample.take() {
             Some(sample) => {
                 sample.ranges().into_iter().map(|range| (Partition(0), range)).collect()
@@ -88,20 +95,21 @@ impl Reduces {
                 self.pieces.push(Piece { part, partition, range, heading });
             }
         }
-        &self.pieces
+        let parts = |pieces: &[Piece]| pieces.iter().map(|piece| piece.part).collect();
+        self.pieces.chunks(self.pieces_a_task).map(parts).collect()
     }
 
     pub fn len(&self) -> u32 {
-        self.pieces.len() as u32
+        self.pieces.len().div_ceil(self.pieces_a_task) as u32
     }
 
-    pub fn piece(&self, task: u32) -> &Piece {
-        &self.pieces[task as usize]
+    pub fn pieces(&self, task: u32) -> &[Piece] {
+        self.pieces.chunks(self.pieces_a_task).nth(task as usize).unwrap_or_default()
     }
 
-    /// Tells a task's piece from any other, without putting keys on record.
+    /// Tells a task's pieces from any other, without putting keys on record.
     pub fn fingerprint(&self, task: u32) -> String {
-        let bytes = postcard::to_stdvec(self.piece(task)).expect("a piece is plain data");
+        let bytes = postcard::to_stdvec(self.pieces(task)).expect("a piece is plain data");
         content_hash(&bytes[..]).expect("memory can be read")
     }
 }

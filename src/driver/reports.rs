@@ -12,7 +12,7 @@ use crate::input::Split;
 use crate::job::{AttemptId, TaskId, TaskKind};
 use crate::schedule::{self, Capacity, Kept, Placement, Pulse, TaskSpec, WorkerId};
 use crate::storage::Volume;
-use crate::worker::{Offer, Report, Trouble};
+use crate::worker::{Offer, Report};
 
 impl Driver<'_> {
     pub(super) fn hear(&mut self, worker: WorkerId, report: Option<Report>) -> Result<()> {
@@ -32,13 +32,17 @@ impl Driver<'_> {
                 }
                 schedule::Event::Heartbeat(worker, pulses)
             }
-            Report::Copied(attempt, load) => {
+            Report::Copied(attempt, loads) => {
                 self.running.entry(attempt).and_modify(|running| running.has_copied = true);
-                self.journal.record(Event::Copied { attempt, load });
+                self.journal.record(Event::Copied { attempt, loads });
                 schedule::Event::Copied(attempt)
             }
             Report::FetchFailed { map, certain, fault } => {
-                self.troubles.insert(map.task, (Trouble::from(fault), host));
+                // The others are mostly the first sign of a lost host, which gets its own notice.
+                if certain {
+                    self.troubles.insert(map.task, (fault.clone().into(), host.clone()));
+                }
+                self.failed_fetch = Some((fault, host));
                 schedule::Event::FetchFailed { map, certain }
             }
             Report::Log(attempt, text) => {
@@ -156,7 +160,7 @@ impl Driver<'_> {
 
     pub(super) fn plan_reduces(&mut self) -> Result<()> {
         let tasks = if self.crew.ready() > 1 { self.crew.slots() } else { 1 };
-        let parts = self.reduces.plan(tasks).iter().map(|piece| piece.part).collect();
+        let parts = self.reduces.plan(tasks);
         self.journal.record(Event::ReducesPlanned { parts });
         let spec = |number| {
             let earlier =

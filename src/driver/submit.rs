@@ -26,7 +26,7 @@ use super::{
 };
 use crate::format::job_split;
 use crate::input::{self, Plan};
-use crate::job::{Job, JobId, Usage, default_memory};
+use crate::job::{Job, Usage, default_memory};
 use crate::program::{Application, Pipeline};
 use crate::schedule::{Scheduler, WorkerId};
 use crate::storage::Access;
@@ -102,6 +102,7 @@ pub(super) fn submit<'a>(
         offered: None,
         found: Default::default(),
         troubles: Default::default(),
+        failed_fetch: None,
     })
 }
 
@@ -186,8 +187,9 @@ impl<'a> Case<'a> {
         self.plan.pipes.is_empty()
     }
 
-    fn obsolete(&self) -> Vec<JobId> {
-        self.earlier.obsolete.iter().map(|&(id, _)| id).collect()
+    fn obsolete(&self) -> Vec<String> {
+        let replaced = self.earlier.obsolete.iter().map(|(id, _)| id.to_string());
+        replaced.chain(self.history.strewn()).collect()
     }
 
     /// The driver shares its own worker's scratch. Beside other workers it needs some only for

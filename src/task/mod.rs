@@ -10,4 +10,4 @@ mod reduce;
 pub use attempt::{Attempt, LEAST_USEFUL_MEMORY};
 pub use in_order::write_in_order;
 pub use map::{MapInput, MapOutput, MapTask, Mapping, print_mapped, run_map, run_map_only};
-pub use reduce::{merge_width, run_reduce};
+pub use reduce::{ReduceInput, merge_width, run_reduce, run_reduces};

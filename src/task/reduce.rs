@@ -19,6 +19,9 @@ const SEGMENT_MEMORY: usize = 80 << 10;
 /// Threads are not added at the price of merges narrower than this.
 const LEAST_WIDTH: usize = 16;
 
+/// Partitions of fewer bytes are too short to divide into ranges well.
+const SMALL_PARTITION: usize = 16 << 20;
+
 /// The most runs of ordinary records that a reduce with these means merges in one pass.
 pub fn merge_width(job: &Job, memory: usize, threads: usize, open_files: usize) -> usize {
     let by_means = (memory / 2 / SEGMENT_MEMORY).min(open_files) / threads;
@@ -26,6 +29,40 @@ pub fn merge_width(job: &Job, memory: usize, threads: usize, open_files: usize) 
         .max(LEAST_WIDTH.min(open_files))
         .min(job.sort.merge_factor.unwrap_or(usize::MAX))
         .max(2)
+}
+
+/// One partition for [`run_reduces`].
+pub struct ReduceInput {
+    /// Its number.
+    pub partition: Partition,
+    /// Its segments, in the order of the input.
+    pub segments: Vec<Segment>,
+    /// Whether the result's heading goes before it.
+    pub with_heading: bool,
+}
+
+/// Reduces partitions to `out`, one after another. If all are small, each gets one thread and
+/// several are under way at once.
+pub fn run_reduces(
+    attempt: &Attempt,
+    inputs: &[ReduceInput],
+    out: &mut (dyn Write + Send),
+) -> Result<()> {
+    let reduce = |attempt: &Attempt, input: &ReduceInput, out: &mut (dyn Write + Send)| {
+        run_reduce(attempt, input.partition, input.segments.clone(), input.with_heading, out)
+    };
+    let threads = affordable_threads(attempt);
+    let memory = attempt.memory / 2 / threads;
+    let is_small = |input: &ReduceInput| {
+        let bytes: u64 = input.segments.iter().map(|segment| segment.info().raw_len).sum();
+        bytes <= SMALL_PARTITION.min(memory / 2) as u64
+    };
+    if inputs.len() < threads.max(2) || !inputs.iter().all(is_small) {
+        return inputs.iter().try_for_each(|input| reduce(attempt, input, out));
+    }
+    let share =
+        Attempt { threads: 1, memory, open_files: attempt.open_files / threads, ..attempt.clone() };
+    write_in_order(inputs.len(), threads, memory, out, |at, out| reduce(&share, &inputs[at], out))
 }
 
 /// Reduces `segments`, which are in the order of the input, to `out`; under the result's heading,
@@ -38,8 +75,7 @@ pub fn run_reduce(
     out: &mut (dyn Write + Send),
 ) -> Result<()> {
     let (pipeline, segments) = fit(attempt, segments)?;
-    let affordable = attempt.open_files.min(attempt.memory / 2 / SEGMENT_MEMORY) / LEAST_WIDTH;
-    let threads = if pipeline.is_divisible() { attempt.threads.min(affordable).max(1) } else { 1 };
+    let threads = if pipeline.is_divisible() { affordable_threads(attempt) } else { 1 };
     // Of each thread's memory, half is for its merge, and the rest for its program and its output.
     let mut context = attempt.context(partition.0);
     context.sorter.layout = pipeline.layout.clone();
@@ -76,6 +112,11 @@ pub fn run_reduce(
     }
     Segment::reconcile(&segments, read.into_inner())?;
     part.finish()
+}
+
+fn affordable_threads(attempt: &Attempt) -> usize {
+    let merges = attempt.open_files.min(attempt.memory / 2 / SEGMENT_MEMORY) / LEAST_WIDTH;
+    attempt.threads.min(merges).max(1)
 }
 
 /// The pipeline for the segments' layout, and those of them that hold any records.

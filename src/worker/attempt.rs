@@ -16,7 +16,7 @@ use crate::job::{AttemptId, BadData, Codec, Counter, Monitor, Partition, Partiti
 use crate::program::process::{Launch, Log};
 use crate::sort::{Data, KeySample, Run, RunFolder, Segment, plan_ranges};
 use crate::storage::{Draft, Receipt};
-use crate::task::{self, Attempt, MapInput};
+use crate::task::{self, Attempt, MapInput, ReduceInput};
 
 /// The variables that tell a command where to leave files for the output.
 pub const SIDE_FILE_VARIABLES: [&str; 2] = ["mapreduce_task_output_dir", "mapred_work_output_dir"];
@@ -109,7 +109,7 @@ impl Worker {
                 self.map_only(&attempt, first, splits, vitals)?
             }
             Work::Map { first, splits } => self.map(&attempt, first, splits, maps)?,
-            Work::Reduce(piece) => self.reduce(attempt, piece, maps, vitals)?,
+            Work::Reduce(pieces) => self.reduce(attempt, &pieces, maps, vitals)?,
         };
         self.send_side_files(id, &folder.join(SIDE_FILES), "".as_ref(), &mut harvest.product)?;
         for made in [SIDE_FILES, PRIVATE_TREE] {
@@ -199,26 +199,35 @@ impl Worker {
     fn reduce(
         &self,
         mut attempt: Attempt,
-        Piece { part, partition, range, heading }: Piece,
+        pieces: &[Piece],
         maps: u32,
         vitals: &Vitals,
     ) -> Result<Harvest> {
-        let wanted = Wanted { worker: self, maps, partition, range };
-        let reduced = wanted.gather(&attempt.merging()).and_then(|segments| {
-            let load = Load::of(&segments, &attempt.job.commands);
-            (self.around.report)(Report::Copied(attempt.id, load));
-            let in_memory = segments.iter().map(|segment| match segment.data() {
+        let wanted = |piece| Wanted { worker: self, maps, piece };
+        let gather = |piece| {
+            let segments = wanted(piece).gather(&attempt.merging())?;
+            Ok(ReduceInput {
+                partition: Partition(piece.part),
+                segments,
+                with_heading: piece.heading,
+            })
+        };
+        let reduced = pieces.iter().map(gather).collect::<Result<Vec<_>>>().and_then(|inputs| {
+            let loads = inputs.iter().map(|input| Load::of(&input.segments, &attempt.job.commands));
+            (self.around.report)(Report::Copied(attempt.id, loads.collect()));
+            let segments = inputs.iter().flat_map(|input| &input.segments);
+            let in_memory = segments.map(|segment| match segment.data() {
                 Data::Memory { bytes, .. } => bytes.len(),
                 Data::File { .. } => 0,
             });
             attempt.memory = attempt.memory.saturating_sub(in_memory.sum());
-            self.write_part(attempt.id, part, vitals, |out| {
-                task::run_reduce(&attempt, Partition(part), segments, heading, out)
+            self.write_part(attempt.id, pieces[0].part, vitals, |out| {
+                task::run_reduces(&attempt, &inputs, out)
             })
         });
         reduced.inspect_err(|error| {
             if error.is::<Damaged>() {
-                wanted.report_damage();
+                pieces.iter().for_each(|piece| wanted(piece).report_damage());
             }
         })
     }

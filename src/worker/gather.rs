@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender, bounded, select, unbounded};
 
-use super::{Report, Worker};
+use super::{Piece, Report, Worker};
 use crate::format::Damaged;
-use crate::job::{Counter, Monitor, Partition};
+use crate::job::{Counter, Monitor};
 use crate::shuffle::{Client, Holding, Refusal, Request};
-use crate::sort::{KeyRange, Segment, Sorter};
+use crate::sort::{Segment, Sorter};
 use crate::task::copy::{self, Intake, SegmentSource, Stored};
 
 /// The pause after a failed fetch, in which the driver may learn that the holder is lost.
@@ -24,8 +24,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub(super) struct Wanted<'a> {
     pub worker: &'a Worker,
     pub maps: u32,
-    pub partition: Partition,
-    pub range: KeyRange,
+    pub piece: &'a Piece,
 }
 
 impl Wanted<'_> {
@@ -104,7 +103,7 @@ impl Wanted<'_> {
     }
 
     fn request(&self, Holding { map, holder }: &Holding) -> Request {
-        let (partition, range) = (self.partition, self.range.clone());
+        let (partition, range) = (self.piece.partition, self.piece.range.clone());
         Request { holder: holder.id, map: *map, partition, range }
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Allowance, Load, Room, Shipment, StoreCall};
 use crate::input::Split;
-use crate::job::{AttemptId, Counters, Job, JobId, Partition, Phase, Resources};
+use crate::job::{AttemptId, Counters, Job, Partition, Phase, Resources};
 use crate::program::process;
 use crate::schedule::WorkerId;
 use crate::shuffle::{Address, News, Timeouts};
@@ -56,8 +56,8 @@ pub struct Setup {
     pub first_attempt: u32,
     /// Those of them that are worth keeping, each with the file names of its runs.
     pub kept: Vec<(AttemptId, Vec<String>)>,
-    /// Jobs whose work will never be resumed.
-    pub obsolete: Vec<JobId>,
+    /// The ids of jobs whose work will never be resumed.
+    pub obsolete: Vec<String>,
 }
 
 /// What a worker on another host must know besides. It holds secrets, and is never stored.
@@ -140,8 +140,8 @@ pub enum Work {
         /// The splits.
         splits: Vec<Split>,
     },
-    /// Reduce some or all of a partition.
-    Reduce(Piece),
+    /// Reduce one piece; or several, if they are printed.
+    Reduce(Vec<Piece>),
 }
 
 /// Some or all of a part.
@@ -167,7 +167,7 @@ pub enum Report {
     /// It is alive, with these attempts.
     Heartbeat(Vec<(AttemptId, Activity)>),
     /// A reduce has all its input.
-    Copied(AttemptId, Load),
+    Copied(AttemptId, Vec<Load>),
     /// A map's output could not be had.
     FetchFailed {
         /// The attempt that made it.

@@ -12,8 +12,6 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::job::JobId;
-
 /// How long work is kept for `--resume`.
 pub const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -68,15 +66,18 @@ impl Scratch {
 
     /// Removes the folders. Freeing large files takes time, so all cores help.
     pub fn remove(&self) {
-        let entries: Vec<_> = self.entries().collect();
-        if entries.len() > 2 {
-            entries.par_iter().for_each(|entry| drop(fs::remove_dir_all(entry)));
+        let is_large =
+            |file: &PathBuf| fs::symlink_metadata(file).is_ok_and(|it| it.len() > 1 << 20);
+        let attempts = self.entries().filter(|entry| !entry.is_symlink());
+        let large = Vec::from_iter(attempts.flat_map(|folder| children(&folder)).filter(is_large));
+        if large.len() > 1 {
+            large.par_iter().with_max_len(1).for_each(|file| drop(fs::remove_file(file)));
         }
         self.folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
     }
 
     /// Removes, beside these folders, those of `obsolete` jobs and those that have expired.
-    pub fn sweep(&self, obsolete: &[JobId]) {
+    pub fn sweep(&self, obsolete: &[String]) {
         let obsolete: Vec<_> = obsolete.iter().map(|job| format!("{PREFIX}{job}")).collect();
         for path in self.folders.iter().filter_map(|folder| folder.parent()).flat_map(children) {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -170,7 +171,7 @@ mod tests {
         age(&open("notes"));
         open("job_4_0001");
 
-        running.sweep(&[JobId { submitted: 4, process: 1 }]);
+        running.sweep(&["job_4_0001".into()]);
         let mut left: Vec<_> = children(root.path()).collect();
         left.sort();
         assert_eq!(

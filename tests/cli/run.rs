@@ -15,6 +15,8 @@ fn stdout_is_the_parts_in_order_whatever_the_slots() {
     for flags in [
         "-R 5",
         "-R 5 -r cat",
+        "-R 70 -r :count",
+        "-R 70 --total-order --output-codec zstd",
         "-R 0",
         "-R 0 -m cat",
         "-R 3 --total-order",

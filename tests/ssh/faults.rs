@@ -81,6 +81,20 @@ fn a_worker_that_is_cut_off_stops_its_tasks_by_itself() {
 }
 
 #[test]
+fn the_next_job_removes_what_a_lost_host_kept_in_vain() {
+    let bed = Bed::new();
+    let job = bed.start("$RUN in -m './gate 2; cat' -o out --host-timeout 3s");
+    bed.await_gate();
+    bed.apply("cut", "host2");
+    succeeded(job);
+    bed.assert_no_processes();
+    assert_ne!(bed.on("host2", "ls /var/tmp"), "");
+    bed.apply("heal", "host2");
+    bed.ok("echo host2 >hosts; echo | $RUN");
+    bed.assert_clean();
+}
+
+#[test]
 fn a_hosts_disk_is_full() {
     let bed = Bed::new();
     bed.on("host2", "mount -t tmpfs -o size=500k tmpfs /var/tmp");

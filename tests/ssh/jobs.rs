@@ -18,7 +18,10 @@ fn every_kind_of_job_equals_its_local_run() {
         bed.ok(&format!("$RUN {flags} -o out --overwrite; $RUN {flags} | cmp - <(cat out/part-*)"));
         bed.assert_as_local("out", flags);
     }
-    assert!(bed.events(&[r#""parts":[0,0,0]"#]) > 0, "all hosts share a lone built-in reducer");
+    assert!(
+        bed.events(&[r#""parts":[[0],[0],[0]]"#]) > 0,
+        "all hosts share a lone built-in reducer"
+    );
     bed.assert_clean();
 }
 

@@ -70,8 +70,8 @@ impl Record {
         match event {
             Event::MapsPlanned { maps } => self.maps.extend(maps),
             Event::ReducesPlanned { parts } => {
-                if !self.reduces.iter().map(|(part, _)| part).eq(parts) {
-                    self.reduces = parts.iter().map(|&part| (part, None)).collect();
+                if !self.reduces.iter().map(|(parts, _)| parts).eq(parts) {
+                    self.reduces = parts.iter().map(|parts| (parts.clone(), Vec::new())).collect();
                 }
             }
             Event::Joined { worker, host, slots, memory, scratch } => {
@@ -88,7 +88,7 @@ impl Record {
             Event::Lost { worker, cause } => self.drop_out(*worker, format!("lost: {cause}")),
             Event::Shunned { worker } => self.drop_out(*worker, "kept failing".into()),
             Event::Launched { attempt, worker, .. } => self.launch(*attempt, *worker),
-            Event::Copied { attempt, load } => self.load(*attempt, load),
+            Event::Copied { attempt, loads } => self.load(*attempt, loads),
             Event::Committed { attempt, product, .. } => self.commit(*attempt, product),
             Event::Ended { attempt, ending, trouble } => {
                 if let Some(attempt) = self.end(*attempt, *ending) {
@@ -136,13 +136,14 @@ impl Record {
         });
     }
 
-    fn load(&mut self, id: AttemptId, load: &Load) {
+    fn load(&mut self, id: AttemptId, loads: &[Load]) {
         if let (Some(&place), Some((_, known))) =
             (self.open.get(&id), self.reduces.get_mut(id.task.number as usize))
         {
             let attempt = &mut self.attempts[place];
-            (attempt.copied, attempt.bytes) = (Some(self.elapsed), load.bytes);
-            *known = Some(load.clone());
+            (attempt.copied, attempt.bytes) =
+                (Some(self.elapsed), loads.iter().map(|load| load.bytes).sum());
+            *known = loads.to_vec();
         }
     }
 

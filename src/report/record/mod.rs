@@ -40,8 +40,8 @@ pub struct Record {
     workers: HashMap<WorkerId, (usize, usize)>,
     /// Where the running attempts are among `attempts`.
     open: HashMap<AttemptId, usize>,
-    /// The part and the input of each reduce task.
-    reduces: Vec<(u32, Option<Load>)>,
+    /// The parts of each reduce task, and their inputs once those are known.
+    reduces: Vec<(Vec<u32>, Vec<Load>)>,
     /// The records that each finished map has left.
     spilled: HashMap<u32, u64>,
 }
@@ -138,8 +138,8 @@ impl Record {
     /// The partitions whose reducing has begun, largest first.
     pub fn parts(&self) -> Vec<Part> {
         let mut parts = BTreeMap::new();
-        for (number, load) in
-            self.reduces.iter().filter_map(|(part, load)| Some((*part, load.as_ref()?)))
+        for (&number, load) in
+            self.reduces.iter().flat_map(|(parts, loads)| parts.iter().zip(loads))
         {
             let part = parts.entry(number).or_insert_with(|| Part { number, ..Part::default() });
             part.bytes += load.bytes;
@@ -149,7 +149,10 @@ impl Record {
         }
         for attempt in self.attempts_of(TaskKind::Reduce) {
             let reduce = self.reduces.get(attempt.id.task.number as usize);
-            if let Some(part) = reduce.and_then(|(number, _)| parts.get_mut(number)) {
+            // A task of several parts does not tell their times apart.
+            if let Some([number]) = reduce.map(|(numbers, _)| &numbers[..])
+                && let Some(part) = parts.get_mut(number)
+            {
                 part.time = part.time.max(attempt.work_time());
             }
         }
@@ -160,7 +163,7 @@ impl Record {
 
     /// The bytes of all partitions. Those not yet begun are taken to have records like the others'.
     pub fn partitioned_bytes(&self) -> u64 {
-        let loads = || self.reduces.iter().filter_map(|(_, load)| load.as_ref());
+        let loads = || self.reduces.iter().flat_map(|(_, loads)| loads);
         let bytes: u64 = loads().map(|load| load.bytes).sum();
         let records: u64 = loads().map(|load| load.records).sum();
         let unseen = self.spilled.values().sum::<u64>().saturating_sub(records);

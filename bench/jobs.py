@@ -123,7 +123,10 @@ def packed_output(codec: str, pack: str) -> Job:
     )
 
 
-PASS_THROUGH = "-inputformat org.apache.hadoop.mapred.KeyValueTextInputFormat"
+PASS_THROUGH = (
+    "-inputformat org.apache.hadoop.mapred.KeyValueTextInputFormat"
+    " -jobconf mapreduce.job.output.key.class=org.apache.hadoop.io.Text"
+)
 COUNT_KINDS = "SELECT kind, count(*) FROM t GROUP BY kind ORDER BY kind"
 SORT = line_sort("sort", "random")
 SUM = Job(

@@ -36,14 +36,14 @@ impl Driver<'_> {
     fn launch(&mut self, id: AttemptId, worker: WorkerId, twin: bool) -> Result<()> {
         let TaskId { kind, number } = id.task;
         let (work, sharing) = match kind {
-            TaskKind::Map if self.maps.is_fed() => {
+            TaskKind::Map => {
                 let explained = |error: anyhow::Error| match self.troubles.get(&id.task) {
-                    Some((trouble, _)) => error.context(trouble.fault.message.clone()),
+                    Some((trouble, _)) => error.context(trouble.headline()),
                     None => error,
                 };
-                (self.maps.work(number).map_err(explained)?, usize::MAX)
+                let tasks = if self.maps.is_fed() { usize::MAX } else { self.maps.len() as usize };
+                (self.maps.work(number).map_err(explained)?, tasks)
             }
-            TaskKind::Map => (self.maps.work(number)?, self.maps.len() as usize),
             TaskKind::Reduce => {
                 self.crew.inform(worker);
                 let each = (self.reduces.len() as usize).div_ceil(self.crew.ready().max(1));

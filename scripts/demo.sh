@@ -14,6 +14,6 @@ show() {
 }
 
 show 'mr-run text/ -m :words -r :sum -o counts && ls counts'
-show "mr-run counts -k none --sort-by 2:nr -r ':top 5'"
+show "mr-run counts -m ':grep ^[a-z]' -k none --sort-by 2:nr -r ':top 5'"
 show 'mr-split text/ | mr-map -m :words | mr-spill -d w -c :sum | mr-merge -o w/file.out |
     mr-fetch -p 0 -d r0 | mr-reduce -r :sum | cmp - counts/part-00000 && echo the same bytes'

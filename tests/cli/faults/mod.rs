@@ -123,7 +123,10 @@ fn try_schedule(schedule: Schedule) -> bool {
     let was_killed = schedule.fault == Fault::Kill;
     if ended.status != 0 && !(was_killed && sandbox.has("out/_SUCCESS")) {
         assert!(!sandbox.has("out/_SUCCESS"), "{context}");
-        assert!(was_killed || ended.status == 1 && ended.stderr.contains(cause), "{context}");
+        // This is what `create_dir_all` says of a folder that it cannot inspect.
+        let is_in_the_way = schedule.kind == Kind::Inspect && ended.stderr.contains("File exists");
+        let names_cause = ended.stderr.contains(cause) || is_in_the_way;
+        assert!(was_killed || ended.status == 1 && names_cause, "{context}");
         let again = sandbox.run(&format!("{PRELUDE}AGAIN=--resume; {}", JOBS[schedule.job]));
         assert_eq!(again.status, 0, "{context}\nand then: {}", again.stderr);
     }

@@ -78,14 +78,14 @@ test-lean: rust
 	cargo test --locked --no-default-features --test cli features
 
 # Runs the suite $(1). Its tests mostly wait, so more run at once than there are cores.
-server_suite = cargo test --locked --all-features --test $(1) $(2) -- --test-threads 5 $(TESTS)
+server_suite = cargo test --locked --test $(1) $(2) -- --test-threads 5 $(TESTS)
 beside = --config "target.'cfg(unix)'.runner = '$(1)'"
 
 test-hadoop: rust target/tools/hadoop
 	cargo test --locked --test hadoop -- $(TESTS)
 
 test-ssh: rust ssh-bed
-	cargo build --locked --all-features --examples
+	cargo build --locked --examples
 	$(call server_suite,ssh)
 
 test-s3: rust target/tools/minio

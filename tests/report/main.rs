@@ -69,7 +69,7 @@ fn the_timeline_shows_each_attempt_in_its_place() {
 #[test]
 fn ten_thousand_tasks_stay_usable() {
     let sandbox = Sandbox::new();
-    sandbox.ok("seq 50000 >in; mr-run in -R 10000 >/dev/null");
+    sandbox.ok("seq 50000 >in; mr-run in -R 10000 -o out");
     let mut page = report(&sandbox);
     assert!(sandbox.read("report.html").len() < 2 << 20);
     assert_eq!(page.count(".lane .reduce"), 10_000);

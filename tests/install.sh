@@ -58,7 +58,7 @@ by_make() {
 }
 
 by_git() {
-    cargo_install --git "file://$repository" --rev "$(git rev-parse HEAD)"
+    cargo_install --git "file://$repository" --rev "$(git rev-parse HEAD)" mrkit
 }
 
 by_crate() {

@@ -58,6 +58,9 @@ class Arena:
         """Runs the command once, for at most `limit` seconds."""
         shutil.rmtree(self.run, ignore_errors=True)
         (self.run / "scratch").mkdir(parents=True)
+        # An idle input may have left the page cache, which would cost whoever runs first.
+        warm = 'find -L "$IN" -type f -exec cat {} + >/dev/null'
+        subprocess.run([*BASH, warm], env=self.environment, check=True)
         with open(self.run / "out", "wb") as out, open(self.run / "log", "wb") as log:
             start = time.perf_counter()
             child = subprocess.Popen(

@@ -21,4 +21,5 @@ pub use groups::{Group, Groups};
 pub use output::{Output, Sink, WriteSink};
 pub use pipeline::{Application, Pipeline, Reshape};
 pub use standard::Standard;
+pub use table::ShortKey;
 pub use traits::{Factory, MapProgram, Mapper, Partitioner, RecordWriter, ReduceProgram, Reducer};

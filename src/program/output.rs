@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use anyhow::{Error, Result, bail};
 
-use super::{Context, Pipeline, RecordWriter};
+use super::table::BATCH_KEYS;
+use super::{Context, Pipeline, RecordWriter, ShortKey};
 use crate::format::ifile::Record;
 use crate::input::{Batch, RecordReader};
 use crate::job::{Partition, Shape, Syntax};
@@ -25,6 +26,17 @@ pub trait Sink {
     /// Takes records in the shape that the sink was made for.
     fn batch(&mut self, batch: Batch) -> Result<()>;
 
+    /// Whether pairs that have this value may come by [`tally`](Self::tally), and out of order.
+    fn takes_tally(&mut self, _value: &[u8]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Takes a pair for each key, all with one value. Mappers that count emit little else, and
+    /// this spares writing each pair down only to take it apart again.
+    fn tally(&mut self, _keys: &[ShortKey], _value: &[u8]) -> Result<()> {
+        bail!("only aggregates take a tally")
+    }
+
     /// Takes a record that its program has already keyed and partitioned.
     fn keyed(&mut self, _partition: Partition, _record: Record) -> Result<()> {
         bail!("only records that are still to be sorted can be given a key")
@@ -43,10 +55,20 @@ pub struct Output<'a> {
     context: &'a Context,
     /// The separator and the terminator, if each is one byte and nothing needs quoting.
     plain: Option<(u8, u8)>,
+    tally: Tally,
     bytes: Vec<u8>,
     ends: Vec<usize>,
     /// From which offset in `bytes` the records came from which offset in the input's batch.
     sources: Vec<(usize, usize)>,
+}
+
+/// The keys of the pairs that repeat the first pair's value, if the sink takes those.
+#[derive(Default)]
+struct Tally {
+    is_decided: bool,
+    /// With the separator, which no key may hold.
+    value: Option<(Vec<u8>, u8)>,
+    keys: Vec<ShortKey>,
 }
 
 impl<'a> Output<'a> {
@@ -63,9 +85,18 @@ impl<'a> Output<'a> {
             }
             _ => None,
         };
-        let mut out =
-            Self { sink, shape, context, plain, bytes: vec![], ends: vec![], sources: vec![] };
+        let mut out = Self {
+            sink,
+            shape,
+            context,
+            plain,
+            tally: Tally::default(),
+            bytes: vec![],
+            ends: vec![],
+            sources: vec![],
+        };
         program(&mut out)?;
+        out.pass_tally()?;
         out.flush()
     }
 
@@ -89,6 +120,17 @@ impl<'a> Output<'a> {
     #[inline(always)]
     pub fn pair(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {
         let (key, value) = (key.as_ref(), value.as_ref());
+        if let Some((tallied, separator)) = &self.tally.value
+            && tallied == value
+            && let Some(short) = ShortKey::new(key)
+            && scan::Lanes::<1>::load(key).matches(*separator) == 0
+        {
+            self.tally.keys.push(short);
+            return if self.tally.keys.len() < BATCH_KEYS { Ok(()) } else { self.pass_tally() };
+        }
+        if !self.tally.is_decided {
+            self.decide_tally(value)?;
+        }
         let Some((separator, terminator)) =
             self.plain.filter(|_| key.len() <= 16 && value.len() <= 14)
         else {
@@ -104,6 +146,26 @@ impl<'a> Output<'a> {
         let end = start + key.len() + value.len() + 2;
         self.bytes.truncate(end);
         self.end_record(end)
+    }
+
+    #[cold]
+    fn decide_tally(&mut self, value: &[u8]) -> Result<()> {
+        self.tally.is_decided = true;
+        if let Some((separator, _)) = self.plain.filter(|(separator, _)| !value.contains(separator))
+        {
+            self.tally.value = self.sink.takes_tally(value)?.then(|| (value.to_vec(), separator));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn pass_tally(&mut self) -> Result<()> {
+        if let Some((value, _)) = self.tally.value.as_ref().filter(|_| !self.tally.keys.is_empty())
+        {
+            self.sink.tally(&self.tally.keys, value)?;
+            self.tally.keys.clear();
+        }
+        Ok(())
     }
 
     fn any_pair(&mut self, key: &[u8], value: &[u8]) -> Result<()> {

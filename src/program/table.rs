@@ -70,6 +70,29 @@ impl Tag {
     }
 }
 
+/// A key of up to 15 bytes, in the form in which a table holds it.
+#[derive(Clone, Copy)]
+pub struct ShortKey(Tag);
+
+impl ShortKey {
+    /// The key, unless it is too long.
+    #[inline(always)]
+    pub(super) fn new(key: &[u8]) -> Option<Self> {
+        (key.len() < 16).then(|| Self(Tag::short(key)))
+    }
+
+    /// A number that no other key has.
+    #[inline(always)]
+    pub fn bits(self) -> u128 {
+        self.0.0 as u128
+    }
+
+    #[inline(always)]
+    pub(super) fn len(self) -> usize {
+        (self.bits() >> 120) as usize - 1
+    }
+}
+
 /// See the module.
 pub struct Table {
     /// A tag and a row in each slot.
@@ -130,11 +153,26 @@ impl Table {
     /// among them each of those rows starts.
     pub fn find_rows(&mut self, keys: &[&[u8]]) -> (&mut [i128], &[usize]) {
         self.hash(keys);
+        self.find_hashed(|index| keys[index])
+    }
+
+    /// As [`find_rows`](Self::find_rows), for at most [`BATCH_KEYS`] short keys.
+    pub fn find_short_rows(&mut self, keys: &[ShortKey]) -> (&mut [i128], &[usize]) {
+        let (hasher, stride, mask) = (self.hasher.clone(), self.stride, self.mask);
+        self.hashed.resize(keys.len(), (Tag::FREE, 0));
+        for (hashed, &ShortKey(tag)) in self.hashed.iter_mut().zip(keys) {
+            *hashed = (tag, (hasher.hash_one(tag.0) as usize & mask) * stride);
+        }
+        self.find_hashed(|_| &[])
+    }
+
+    #[inline(always)]
+    fn find_hashed<'k>(&mut self, long_key: impl Fn(usize) -> &'k [u8]) -> (&mut [i128], &[usize]) {
         self.try_homes();
         self.prefetch_for_strays();
         for stray in 0..self.strays.len() {
             let index = self.strays[stray];
-            self.places[index] = self.probe(self.hashed[index], keys[index]) + 1;
+            self.places[index] = self.probe(self.hashed[index], long_key(index)) + 1;
         }
         (&mut self.slots, &self.places)
     }

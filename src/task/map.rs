@@ -1,5 +1,6 @@
 //! The map task: splits in, and out either sorted runs or, without reducers, a part.
 
+use std::hash::BuildHasher;
 use std::io::Write;
 
 use anyhow::{Context as _, Result, ensure};
@@ -9,7 +10,7 @@ use super::part::Part;
 use crate::format::ifile::Record;
 use crate::input::{self, Batch, RecordReader, Side, Split};
 use crate::job::{BadData, Counter, Monitor, Partition, Phase, Shape, excerpt};
-use crate::program::{Context, Output, Sink, SpillSink, WriteSink};
+use crate::program::{Context, Output, ShortKey, Sink, SpillSink, WriteSink};
 use crate::sort::{KeySample, Origin, Run, Sorter};
 
 /// Something to map.
@@ -239,6 +240,15 @@ impl Sink for Sorting<'_> {
         self.spills()?.batch(batch)
     }
 
+    fn takes_tally(&mut self, value: &[u8]) -> Result<bool> {
+        self.spills()?.takes_tally(value)
+    }
+
+    fn tally(&mut self, keys: &[ShortKey], value: &[u8]) -> Result<()> {
+        self.digest.iter_mut().for_each(|digest| digest.tally(keys));
+        self.spills()?.tally(keys, value)
+    }
+
     fn keyed(&mut self, partition: Partition, record: Record) -> Result<()> {
         if let Some(digest) = &mut self.digest {
             let framing = u64::from(partition.0) << 32 | record.key.len() as u64;
@@ -299,6 +309,8 @@ struct Digest {
     /// Short pieces are gathered, since only long ones are summed with vector instructions.
     gathered: Vec<u8>,
     len: u64,
+    /// A sum, since tallied keys come in no order among the other records.
+    tallied: u64,
 }
 
 impl Digest {
@@ -315,8 +327,15 @@ impl Digest {
         self.gathered.clear();
     }
 
+    fn tally(&mut self, keys: &[ShortKey]) {
+        let hasher = foldhash::fast::FixedState::default();
+        self.tallied = keys
+            .iter()
+            .fold(self.tallied, |sum, key| sum.wrapping_add(hasher.hash_one(key.bits())));
+    }
+
     fn finish(mut self) -> u64 {
         self.checksum.update(&self.gathered);
-        self.len << 32 | u64::from(self.checksum.finalize())
+        (self.len << 32 | u64::from(self.checksum.finalize())) ^ self.tallied
     }
 }

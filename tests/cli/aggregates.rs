@@ -141,3 +141,27 @@ fn what_would_give_a_wrong_figure_is_refused() {
         sandbox.refuses(&format!("mr-run a {flags}"), &[phrase]);
     }
 }
+
+#[test]
+fn tallied_pairs_count_as_their_text_does() {
+    let sandbox = Sandbox::new();
+    let mut rng = Rng::with_seed(9);
+    let word = |_| {
+        String::from_iter(
+            (0..rng.usize(1..20)).map(|_| rng.choice(['a', 'a', 'a', 'a', ',']).unwrap()),
+        )
+    };
+    sandbox.write("repeated", lines((0..20_000).map(word)));
+    sandbox.write("distinct", lines(0..300_000));
+    for (input, flags) in [
+        ("repeated", "-r ':sum :count' -R 3"),
+        ("repeated", "-r :sum -S 64K"),
+        ("repeated", "-t , -r :count"),
+        ("distinct", "-r ':count :sum' -j 1 --split-size 1G"),
+    ] {
+        let separator = if flags.starts_with("-t") { "-t ," } else { "" };
+        let printed =
+            sandbox.ok(&format!("mr-map --input {input} -m :words {separator} | mr-run {flags}"));
+        assert!(sandbox.ok(&format!("mr-run {input} -m :words {flags}")) == printed, "{flags}");
+    }
+}

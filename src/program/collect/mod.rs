@@ -6,14 +6,14 @@ mod router;
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub(super) use keyer::Keyer;
 pub(super) use router::Router;
 
 use super::builtin::Folder;
 use super::output::BadRecord;
-use super::{Partitioner, Sink};
+use super::{Partitioner, ShortKey, Sink};
 use crate::format::ifile::Record;
 use crate::input::{Batch, Side};
 use crate::job::{Counter, Partition};
@@ -114,6 +114,18 @@ impl Sink for SpillSink {
                 })
             }
         }
+    }
+
+    fn takes_tally(&mut self, value: &[u8]) -> Result<bool> {
+        Ok(self.router.only_counts()
+            && matches!(&self.stage, Stage::Aggregates(folder) if folder.takes_tally(value)))
+    }
+
+    fn tally(&mut self, keys: &[ShortKey], value: &[u8]) -> Result<()> {
+        let Stage::Aggregates(folder) = &mut self.stage else {
+            bail!("only aggregates take a tally")
+        };
+        folder.tally(keys, value, &mut self.router)
     }
 
     fn keyed(&mut self, partition: Partition, record: Record) -> Result<()> {

@@ -88,10 +88,15 @@ impl Router {
         self.checked(partition).map(Some)
     }
 
+    /// Whether records need only be counted, since neither a sample nor a partitioner looks at them.
+    pub fn only_counts(&self) -> bool {
+        self.sample.is_none() && self.by_record.is_none()
+    }
+
     /// As [`note`](Self::note), for the records of a sheet. Returns all partitions or none.
     pub fn note_all(&mut self, sheet: Sheet, keys: &[&[u8]]) -> Result<Vec<Partition>> {
         let mut partitions = Vec::new();
-        if self.sample.is_none() && self.by_record.is_none() {
+        if self.only_counts() {
             self.records += keys.len() as u64;
             return Ok(partitions);
         }

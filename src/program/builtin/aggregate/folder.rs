@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result};
 
 use super::pile::Pile;
 use super::{Cell, Heap, ROW_KEY, aggregates_of, is_labelled};
 use crate::input::Batch;
 use crate::job::{FieldRules, Partition};
-use crate::key::{Field, FieldReader, Fields, Function, KeyEncoder, Layout, Sheet, Slot, number};
+use crate::key::{
+    Field, FieldReader, Fields, Function, KeyEncoder, KeyField, Layout, Sheet, Slot, number,
+};
 use crate::program::collect::Router;
 use crate::program::output::BadRecord;
-use crate::program::table::Keys;
+use crate::program::table::{Keys, ShortKey};
 
 const ONE: Cell = Cell::small(1, 0);
 
@@ -96,6 +98,36 @@ impl Folder {
         drop(records);
         router.pass_over(blanks);
         Ok(())
+    }
+
+    /// Whether [`tally`](Self::tally) can be given this value.
+    pub fn takes_tally(&self, value: &[u8]) -> bool {
+        self.row_of(value).is_some()
+    }
+
+    /// Takes a record of two fields for each key, with `value` for the second.
+    pub fn tally(&mut self, keys: &[ShortKey], value: &[u8], router: &mut Router) -> Result<()> {
+        let row = self.row_of(value).context("these records cannot be tallied")?;
+        router.records += keys.len() as u64;
+        router.bytes += keys.iter().map(|key| key.len() + value.len() + 2).sum::<usize>() as u64;
+        self.columns.pile.add_to_each(keys, &row, router)
+    }
+
+    /// The row of every record whose second field is `value`, if its first is only the key.
+    /// Other figures keep the first spelling of a number, so their order matters.
+    fn row_of(&self, value: &[u8]) -> Option<Vec<Cell>> {
+        let layout = &self.columns.layout;
+        let is_plain =
+            layout.group == [KeyField::plain(Field::At(0))] && layout.rules.has_plain_numbers();
+        let (mantissa, scale) = number::read_short(value, b'.').filter(|_| is_plain)?;
+        let cells = aggregates_of(layout).iter().map(|aggregate| {
+            match (aggregate.function, &aggregate.field) {
+                (Function::Count, None) => Some(ONE),
+                (Function::Sum, Some(Field::At(1))) => Some(Cell::small(mantissa, scale)),
+                _ => None,
+            }
+        });
+        cells.collect()
     }
 
     /// Passes on all that the table holds.

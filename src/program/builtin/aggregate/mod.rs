@@ -93,18 +93,27 @@ impl Rows {
 
     /// Merges later rows, given column after column, into those that start at `places` in `cells`.
     fn merge_columns(&mut self, cells: &mut [i128], places: &[usize], later: &[Cell]) {
-        for (column, (&rule, later)) in
-            self.rules.iter().zip(later.chunks(places.len())).enumerate()
-        {
-            let (pairs, cells) = (places.iter().zip(later), &mut cells[column..]);
-            let mut merge = |rule, (&place, &later): (&usize, _)| {
-                Self::merge_cell(&mut self.heap, rule, &mut cells[place], later)
-            };
-            // The usual rule gets a loop of its own.
-            match rule {
-                Rule::Add => pairs.for_each(|pair| merge(Rule::Add, pair)),
-                _ => pairs.for_each(|pair| merge(rule, pair)),
-            }
+        for (column, later) in later.chunks(places.len()).enumerate() {
+            self.merge_column(column, cells, places.iter().copied().zip(later.iter().copied()));
+        }
+    }
+
+    /// Merges each later cell into one column of the row that starts at its place.
+    #[inline(never)]
+    fn merge_column(
+        &mut self,
+        column: usize,
+        cells: &mut [i128],
+        later: impl Iterator<Item = (usize, Cell)>,
+    ) {
+        let cells = &mut cells[column..];
+        let mut merge = |rule, (place, later): (usize, _)| {
+            Self::merge_cell(&mut self.heap, rule, &mut cells[place], later)
+        };
+        // The usual rule gets a loop of its own.
+        match self.rules[column] {
+            Rule::Add => later.for_each(|pair| merge(Rule::Add, pair)),
+            rule => later.for_each(|pair| merge(rule, pair)),
         }
     }
 

@@ -7,7 +7,7 @@ use crate::format::ifile::Record;
 use crate::job::Partition;
 use crate::key::Layout;
 use crate::program::collect::Router;
-use crate::program::table::Table;
+use crate::program::table::{Keys, ShortKey, Table};
 
 /// Hashing is judged each time that the table has taken this many new keys, and when it is full.
 const TRIAL: usize = 1 << 18;
@@ -68,6 +68,27 @@ impl Pile {
             router.put(partitions.get(row).copied(), Record::new(key, &self.state))?;
         }
         Ok(())
+    }
+
+    /// Adds the same `row` for each key.
+    pub fn add_to_each(
+        &mut self,
+        keys: &[ShortKey],
+        row: &[Cell],
+        router: &mut Router,
+    ) -> Result<()> {
+        if self.resting > 0 {
+            let mut texts = Keys::default();
+            keys.iter().for_each(|key| texts.push(&[&key.bits().to_le_bytes()[..key.len()]]));
+            let cells = row.iter().flat_map(|&cell| std::iter::repeat_n(cell, keys.len()));
+            return self.add(&texts.list(), &Vec::from_iter(cells), &[], router);
+        }
+        let (table, places) = self.table.find_short_rows(keys);
+        for (column, &cell) in row.iter().enumerate() {
+            self.rows.merge_column(column, table, places.iter().map(|&place| (place, cell)));
+        }
+        self.tried += keys.len();
+        self.judge(router)
     }
 
     /// Passes on all that the table holds.

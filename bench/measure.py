@@ -4,7 +4,6 @@ import contextlib
 import os
 import select
 import shutil
-import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -76,7 +75,8 @@ class Arena:
             scratch, stopped = self._watch(child.pid, start + limit)
             seconds = time.perf_counter() - start
         finally:
-            os.killpg(child.pid, signal.SIGKILL)
+            # GNU parallel gives each of its jobs a process group, but they stay in the session.
+            subprocess.run(["pkill", "-KILL", "--session", str(child.pid)], check=False)
         _, child.returncode, usage = os.wait4(child.pid, 0)
         if child.returncode and not stopped:
             raise Failed((self.run / "log").read_text(errors="replace")[-2000:])

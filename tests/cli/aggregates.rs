@@ -156,12 +156,12 @@ fn tallied_pairs_count_as_their_text_does() {
     for (input, flags) in [
         ("repeated", "-r ':sum :count' -R 3"),
         ("repeated", "-r :sum -S 64K"),
-        ("repeated", "-t , -r :count"),
         ("distinct", "-r ':count :sum' -j 1 --split-size 1G"),
     ] {
-        let separator = if flags.starts_with("-t") { "-t ," } else { "" };
-        let printed =
-            sandbox.ok(&format!("mr-map --input {input} -m :words {separator} | mr-run {flags}"));
+        let printed = sandbox.ok(&format!("mr-map --input {input} -m :words | mr-run {flags}"));
         assert!(sandbox.ok(&format!("mr-run {input} -m :words {flags}")) == printed, "{flags}");
     }
+    // A separator in a key ends its first field, as it would in the text.
+    sandbox.write("comma", "a a,b\n");
+    sandbox.fails("word_count comma -t ,", &["line 1", "is not a number"]);
 }

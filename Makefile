@@ -123,7 +123,8 @@ target/tools/minicluster target/tools/hadoop:
 bench: rust
 	cargo build --release --locked --bins --examples
 	bench/run.py $(BENCH)
-	$(if $(BENCH),,$(MAKE) bench-yarn)
+	$(if $(BENCH),,bench/run.py --jobs awk-2-reducers --interfaces streaming --peers shell,hadoop)
+	$(if $(BENCH),,$(MAKE) bench-scheduler bench-ssh bench-yarn)
 
 bench-yarn: build target/tools/minicluster
 	tests/yarn/cluster.sh bench/yarn.py $(BENCH)
